@@ -1,0 +1,3 @@
+from rulenet.cli import main
+
+main()

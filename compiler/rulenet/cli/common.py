@@ -1,0 +1,94 @@
+"""Arguments and printing that the subcommands share."""
+
+import json
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import click
+import numpy as np
+
+from rulenet.errors import listing, printable
+from rulenet.evidence.case import Case
+from rulenet.files import protect
+from rulenet.lowering import TARGETS
+from rulenet.model import load
+
+Command = Callable[..., None]
+
+_TARGET_OPTIONS = {
+    "floor": (float, "gates: what each condition must reach.  [default: 0.5]"),
+    "delta": (float, "gates: a conjunctor's mean must also reach 1 - DELTA."),
+    "fan_in": (int, "gates, uniform: the most inputs of a conjunctor.  [default: 2]"),
+    "weight": (float, "single-layer, uniform: each weight.  [default: 0.8]"),
+    "threshold": (float, "single-layer, uniform: each threshold.  [default: 0.2]"),
+}
+
+evidence_option = click.option(
+    "-e",
+    "--evidence",
+    multiple=True,
+    metavar="NAME[=VALUE]",
+    help="What is known of one case: A1, B1=0.8, car=truck, speed=97.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
+
+
+def target_options(command: Command) -> Command:
+    """Adds -t and its options, and hands them to the command as the dict `lowering`."""
+
+    @wraps(command)
+    def gathered(**arguments: Any) -> None:
+        lowering = {name: arguments.pop(name) for name in ("target", *_TARGET_OPTIONS)}
+        command(lowering=lowering, **arguments)
+
+    for name, (kind, help) in reversed(_TARGET_OPTIONS.items()):
+        click.option(f"--{name.replace('_', '-')}", type=kind, help=help)(gathered)
+    help = "The kind of network.  [default: gates, or that of a saved network]"
+    click.option("-t", "--target", type=click.Choice(list(TARGETS)), help=help)(gathered)
+    return gathered
+
+
+def with_model(command: Command) -> Command:
+    """Adds SOURCE and the target options, and hands the command the loaded `model`.
+
+    It also keeps a command's `output` from overwriting SOURCE or its `data`.
+    """
+
+    @wraps(command)
+    def loaded(source: str, lowering: dict[str, Any], **arguments: Any) -> None:
+        protect(arguments.get("output"), source, arguments.get("data"))
+        if source == arguments.get("data") == "-":
+            raise click.UsageError("the rules and the table cannot both come from standard input")
+        command(model=load(source, **lowering), **arguments)
+
+    return click.argument("source")(target_options(loaded))
+
+
+def note(message: str) -> None:
+    """Anything that is not a result goes to stderr."""
+    click.echo(printable(message), err=True)
+
+
+def note_assumptions(case: Case) -> None:
+    if case.blank:
+        note(f"blank: {', '.join(case.blank)}")
+    if case.absent:
+        note(f"taken as absent: {listing(case.absent)}")
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(_rounded(document), indent=2, ensure_ascii=False))
+
+
+def _rounded(part: Any) -> Any:
+    """A float32 score in the digits that it has: 0.825 rather than 0.824999988079071."""
+    if isinstance(part, float) and abs(part) < 1e6 and float(np.float32(part)) == part:
+        return float(str(np.float32(part)))
+    if isinstance(part, dict):
+        return {key: _rounded(value) for key, value in part.items()}
+    return [_rounded(value) for value in part] if isinstance(part, list | tuple) else part
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,132 @@
+"""Streams a table through a model, and prints the results or a summary."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import click
+import polars as pl
+
+from rulenet.cli.common import counted, note, print_json
+from rulenet.errors import printable
+from rulenet.model import Model
+from rulenet.runtime.evaluation import Evaluation, Options
+from rulenet.runtime.tally import Tally
+from rulenet.runtime.verdicts import STATUS_NAMES, Status
+from rulenet.tables.reading import Table, open_table
+from rulenet.tables.writing import write_table
+
+_ROWS_SHOWN = 200
+
+
+def evaluate_table(
+    model: Model, data: str, output: str | None, as_json: bool, **options: Any
+) -> None:
+    with open_table(data) as table:
+        evaluation = Evaluation(model.decider, table.headers, Options(**options))
+        results = evaluation.stream(table.batches(evaluation.columns))
+        if sys.stderr.isatty():
+            results = _with_progress(results, table)
+        if output is None and options["summary"]:
+            deque(results, maxlen=0)
+        elif output is None and sys.stdout.isatty() and not as_json:
+            _show(results)
+        else:
+            write_table(results, output, ".jsonl" if as_json else "")
+    note_troubles(evaluation.tally)
+    if options["summary"]:
+        print_summary(model, evaluation.tally, as_json)
+
+
+def note_troubles(tally: Tally) -> None:
+    for output, counts in zip(tally.schema.outputs, tally.statuses, strict=True):
+        for status in (Status.CONFLICT, Status.INCOMPLETE):
+            if counts[status]:
+                rows = counted(counts[status], f"{STATUS_NAMES[status]} row")
+                note(f"{output.name}: {rows} of {tally.rows:,}")
+
+
+def print_summary(model: Model, tally: Tally, as_json: bool) -> None:
+    summary = _summary(model, tally)
+    if as_json:
+        print_json(summary)
+        return
+
+    def line(count: int, label: str) -> None:
+        share = count / max(tally.rows, 1)
+        click.echo(f"  {count:>{len(f'{tally.rows:,}')},}  {share:6.1%}  {printable(label)}")
+
+    click.echo(counted(tally.rows, "row"))
+    for name, output in summary["outputs"].items():
+        click.secho(f"\n{printable(name)}", bold=True)
+        for value, count in output["values"].items():
+            line(count, value)
+        for status in STATUS_NAMES[Status.CONFLICT :]:
+            if output["statuses"][status]:
+                line(output["statuses"][status], f"({status})")
+    if summary["rules"]:
+        click.secho("\nrules fired", bold=True)
+    for rule in summary["rules"]:
+        line(rule["rows"], f"line {rule['line']}: {rule['text']}")
+    if tally.mean_payoff is not None:
+        click.echo(f"\nmean payoff: {tally.mean_payoff:.7g}")
+
+
+def _summary(model: Model, tally: Tally) -> dict[str, Any]:
+    schema, outputs, rules = tally.schema, {}, []
+    for output, values, counts in zip(
+        schema.outputs, schema.output_slices, tally.statuses, strict=True
+    ):
+        outputs[output.name] = {
+            "values": dict(zip(output.values, tally.decisions[values].tolist(), strict=True)),
+            "statuses": dict(zip(STATUS_NAMES, counts.tolist(), strict=True)),
+        }
+    if not model.compiled.trained:
+        for rule, count in zip(model.rulebase.rules, tally.rules.tolist(), strict=True):
+            rules.append({"line": rule.line, "text": model.rulebase.wording(rule), "rows": count})
+    return {"rows": tally.rows, "outputs": outputs, "rules": rules, "payoff": tally.mean_payoff}
+
+
+def _with_progress(results: Iterator[pl.DataFrame], table: Table) -> Iterator[pl.DataFrame]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("evaluating", total=table.count_rows())
+        for result in results:
+            progress.advance(task, len(result))
+            yield result
+
+
+def _show(results: Iterator[pl.DataFrame]) -> None:
+    """The first rows, aligned for a terminal."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text
+
+    first = next(results)
+    total = len(first) + sum(map(len, results))
+    grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name, dtype in first.schema.items():
+        justify: Any = "right" if dtype.is_numeric() else "left"
+        grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
+    for row in first.head(_ROWS_SHOWN).iter_rows():
+        grid.add_row(*(Text(_shown(cell)) for cell in row))
+    Console().print(grid)
+    if total > _ROWS_SHOWN:
+        note(f"{_ROWS_SHOWN} of {total:,} rows shown; use -o or a pipe for all")
+
+
+def _shown(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.6g}"
+    return (
+        ""
+        if cell is None
+        else str(cell).lower()
+        if isinstance(cell, bool)
+        else printable(str(cell))
+    )

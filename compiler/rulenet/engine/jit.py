@@ -1,0 +1,53 @@
+"""Turns LLVM IR into a function that Python can call without holding the GIL."""
+
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from llvmlite import binding as llvm
+from llvmlite import ir
+
+ENTRY = "run"
+
+# LLVM's context serves one thread at a time, and a fork must not catch it half way.
+_compiling = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_compiling.acquire,
+        after_in_parent=_compiling.release,
+        after_in_child=_compiling.release,
+    )
+
+
+class Cpu(NamedTuple):
+    name: str
+    features: str
+    vector_bytes: int
+
+
+@cache
+def host() -> Cpu:
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot list the features of every kind of CPU
+        features = ""
+    present = features.split(",")
+    width = 64 if "+avx512f" in present else 32 if "+avx" in present else 16
+    return Cpu(llvm.get_host_cpu_name(), features, width)
+
+
+def compile_module(module: ir.Module, cpu: Cpu) -> Callable[[int], int]:
+    with _compiling:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(cpu=cpu.name, features=cpu.features, jit=True)
+        owner = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
+        owner.finalize_object()
+        address = owner.get_function_address(ENTRY)
+    function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64)(address)
+    function.owner = owner  # type: ignore[attr-defined]  # the code lives as long as its owner
+    return function

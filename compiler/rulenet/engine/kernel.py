@@ -1,0 +1,167 @@
+"""Generates the kernel, which interprets a schedule over one tile of rows after another."""
+
+import ctypes
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+
+from rulenet.engine import jit
+from rulenet.engine.emitter import INDEX, WORD, Value, Variable, llvm_type, loop
+from rulenet.engine.instructions import BITS, NUMBERS, Opcode, layout
+
+
+class Job(ctypes.Structure):
+    """What one call works on. Strides are in bytes. It needs at least a tile of rows."""
+
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in [
+            "program",
+            "slots",
+            "source",
+            "source_stride",
+            "receptors",
+            "result",
+            "result_stride",
+            "start",
+            "stop",
+        ]
+    )
+
+
+class Shape(NamedTuple):
+    """All that a kernel is specialised for. The network itself is data."""
+
+    opcodes: frozenset[int]
+    dtype: np.dtype[Any]  # computed in
+    source: np.dtype[Any]
+    result: np.dtype[Any]
+    lanes: int  # rows in a tile
+    block: int  # columns transposed at once from a row-major source; 0 for a column-major one
+    cpu: jit.Cpu
+
+
+@cache
+def kernel(shape: Shape) -> Callable[[int], int]:
+    """A function of a `Job`'s address. It returns 0 if it read a number outside 0..1, else 1."""
+    module = ir.Module()
+    function = ir.Function(module, ir.FunctionType(INDEX, [WORD]), jit.ENTRY)
+    builder = ir.IRBuilder(function.append_basic_block())
+    _Generator(builder, Value(builder, function.args[0]), shape)
+    return jit.compile_module(module, shape.cpu)
+
+
+class _Generator:
+    def __init__(self, builder: ir.IRBuilder, job: Value, shape: Shape) -> None:
+        self.builder, self.shape = builder, shape
+        self.job = {name: (job + 8 * i).load(WORD) for i, (name, *_) in enumerate(Job._fields_)}
+        self.tile = llvm_type(shape.dtype, shape.lanes)
+        self.in_range = Variable(Value(builder, ir.IntType(1)(1)))
+
+        stop = self.job["stop"]
+        with loop(self.job["start"], stop, shape.lanes) as row:
+            # The last tile overlaps the one before, so that no load or store needs a mask.
+            row = row.min(stop - shape.lanes)
+            if shape.block:
+                self._read_rows(row)
+            else:
+                self._read_columns(row)
+            self._interpret(row)
+        builder.ret(self.in_range.get().convert(INDEX).ir)
+
+    def _slot(self, number: Value) -> Value:
+        return self.job["slots"] + number * (self.shape.lanes * self.shape.dtype.itemsize)
+
+    def _check(self, vectors: list[Value]) -> None:
+        if vectors[0].is_float:
+            fine = (vectors[0] >= 0) & (vectors[0] <= 1)
+            for vector in vectors[1:]:
+                fine = fine & (vector >= 0) & (vector <= 1)
+            mask = fine.reinterpret(ir.IntType(fine.ir.type.count))
+            every = Value(self.builder, self.builder.icmp_unsigned("==", mask.ir, mask.ir.type(-1)))
+            self.in_range.set(self.in_range.get() & every)
+
+    def _read_columns(self, row: Value) -> None:
+        job, source = self.job, self.shape.source
+        with loop(0, job["receptors"]) as column:
+            address = job["source"] + column * job["source_stride"] + row * source.itemsize
+            tile = address.load(llvm_type(source, self.shape.lanes)).convert(self.tile)
+            self._check([tile])
+            self._slot(column + 1).store(tile)
+
+    def _read_rows(self, row: Value) -> None:
+        job, (_, dtype, source, _, lanes, block, cpu) = self.job, self.shape
+        height = cpu.vector_bytes // source.itemsize
+        with loop(0, row.like(lanes), height) as lane, loop(0, job["receptors"], block) as column:
+            column = column.min(job["receptors"] - block)
+            corner = job["source"] + (row + lane) * job["source_stride"] + column * source.itemsize
+            addresses = [corner + job["source_stride"] * i for i in range(height)]
+            columns = _transposed([a.load(llvm_type(source, block)) for a in addresses])
+            columns = [vector.convert(llvm_type(dtype, height)) for vector in columns]
+            self._check(columns)
+            for offset, vector in enumerate(columns):
+                (self._slot(column + (1 + offset)) + lane * dtype.itemsize).store(vector)
+
+    def _interpret(self, row: Value) -> None:
+        builder, shape = self.builder, self.shape
+        fields = layout(shape.dtype)
+        algebra = NUMBERS if shape.dtype.kind == "f" else BITS
+        entry = builder.block
+        dispatch, finish, halt, nowhere = (builder.append_basic_block() for _ in range(4))
+        builder.branch(dispatch)
+
+        builder.position_at_end(finish)
+        outcome = Value(builder, builder.phi(self.tile))
+        builder.position_at_end(nowhere)
+        builder.unreachable()
+        builder.position_at_end(dispatch)
+        counter, acc = Value(builder, builder.phi(WORD)), Value(builder, builder.phi(self.tile))
+
+        def field(name: str) -> Value:
+            dtype, offset = fields.fields[name][:2]  # type: ignore[index]
+            value = (counter + offset).load(llvm_type(dtype))
+            return acc.like(value) if name in "abc" else value.convert(WORD)
+
+        switch = builder.switch(field("opcode").ir, nowhere)
+        switch.add_case(int(Opcode.HALT), halt)
+        for opcode in sorted(shape.opcodes - {Opcode.HALT}):
+            builder.position_at_end(builder.append_basic_block())
+            switch.add_case(opcode, builder.block)
+            value = acc
+            if opcode == Opcode.EMIT:
+                column = self.job["result"] + field("x") * self.job["result_stride"]
+                result = acc.convert(llvm_type(shape.result, shape.lanes))
+                (column + row * shape.result.itemsize).store(result)
+            else:
+                x = self._slot(field("x")).load(self.tile)
+                value = algebra[Opcode(opcode)](acc, x, field("a"), field("b"), field("c"))
+            outcome.ir.add_incoming(value.ir, builder.block)
+            builder.branch(finish)
+
+        builder.position_at_end(finish)
+        target = field("target")
+        with builder.if_then((target > 0).ir):
+            self._slot(target).store(outcome)
+        counter.ir.add_incoming(self.job["program"].ir, entry)
+        counter.ir.add_incoming((counter + fields.itemsize).ir, builder.block)
+        acc.ir.add_incoming(self.tile(None), entry)
+        acc.ir.add_incoming(outcome.ir, builder.block)
+        builder.branch(dispatch)
+        builder.position_at_end(halt)
+
+
+def _transposed(rows: list[Value]) -> list[Value]:
+    """The columns of a block of rows. Both counts are powers of two, and rows are no fewer."""
+    vectors, width = rows, rows[0].ir.type.count
+    while len(vectors) > width:
+        both = range(2 * vectors[0].ir.type.count)
+        vectors = [a.shuffle(b, both) for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
+    # Each round of separating even lanes from odd ones moves one bit of the column number up.
+    for _ in range(width.bit_length() - 1):
+        pairs = list(zip(vectors[::2], vectors[1::2], strict=True))
+        halves = (range(parity, 2 * len(rows), 2) for parity in (0, 1))
+        vectors = [a.shuffle(b, lanes) for lanes in halves for a, b in pairs]
+    return vectors

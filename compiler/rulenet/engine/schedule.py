@@ -1,0 +1,191 @@
+"""Lays a network out as instructions for the kernel.
+
+Neurons are visited depth first, so that most values go from one instruction to the next in the
+accumulator. A wide neuron takes in each input as soon as it is computed, and a slot is reused
+after its last read. Together these keep the working set in cache.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulenet.engine.instructions import Opcode, layout
+from rulenet.network import Array, Combine, Network, Transfer
+
+_ZERO, _ONE, _WEIGHTS = 0, 1, 2  # positions in the table of constants
+_NOTHING = -1
+
+_FOLDS = {
+    Combine.PRODUCT.value: (Opcode.MULTIPLY, _ONE),
+    Combine.MINIMUM.value: (Opcode.MINIMUM, _ONE),
+    Combine.MAXIMUM.value: (Opcode.MAXIMUM, _ZERO),
+}
+_TRANSFERS = {kind.value: Opcode[kind.name] for kind in Transfer if kind is not Transfer.LINEAR}
+
+
+class Schedule(NamedTuple):
+    """Instructions whose constants are positions in a table, so that weights can change."""
+
+    opcodes: Array
+    operands: Array
+    targets: Array
+    constants: Array  # (instructions, 3)
+    slot_count: int
+
+    @classmethod
+    def of(cls, network: Network, keep: Sequence[int]) -> "Schedule":
+        code = _Planner(network).plan(keep)
+        opcodes, operands = code[:, 0], code[:, 1]
+        reads = (operands != _NOTHING) & (opcodes != Opcode.EMIT)
+        slots = _allocate(np.where(reads, operands, _NOTHING), network.receptor_count)
+        operands = np.where(reads, slots[operands], np.maximum(operands, 0))
+        targets = slots[network.receptor_count :]
+        return cls(opcodes, operands, targets, code[:, 2:], int(slots.max()) + 1)
+
+    def program(self, network: Network, weights: Array, biases: Array, dtype: Any) -> Array:
+        per_neuron = (biases, network.thresholds, network.floors, network.quorums)
+        table = np.concatenate([[0, 1], weights, *per_neuron])
+        if dtype.kind != "f":
+            table = np.where(table == 1, np.iinfo(dtype).max, dtype.type(0))
+        program = np.empty(len(self.opcodes), layout(dtype))
+        program["opcode"], program["x"], program["target"] = self[:3]
+        program["a"], program["b"], program["c"] = table[self.constants].T
+        return program
+
+
+class _Planner:
+    """Emits instructions that refer to values: receptors first, then one per instruction."""
+
+    def __init__(self, network: Network) -> None:
+        size, self.receptor_count = len(network), network.receptor_count
+        self.offsets, self.sources = network.offsets.tolist(), network.sources.tolist()
+        self.combines, self.transfers = network.combines.tolist(), network.transfers.tolist()
+        self.quorums = network.quorums.tolist()
+        self.biases = _WEIGHTS + len(self.sources)
+        self.thresholds, self.floors, self.counts = (self.biases + i * size for i in (1, 2, 3))
+        self.values = [*range(self.receptor_count), *[_NOTHING] * (size - self.receptor_count)]
+        self.code: list[tuple[int, int, int, int, int]] = []
+        self.held = _NOTHING  # the value in the accumulator
+
+    def plan(self, keep: Sequence[int]) -> Array:
+        for column, neuron in enumerate(keep):
+            pending = [self._visit(neuron)] if self.values[neuron] == _NOTHING else []
+            while pending:
+                source = next(pending[-1], None)
+                if source is None:
+                    pending.pop()
+                else:
+                    pending.append(self._visit(source))
+            self._hold(self.values[neuron])
+            self._emit(Opcode.EMIT, column)
+        self._emit(Opcode.HALT)
+        return np.fromiter(chain.from_iterable(self.code), np.int64).reshape(-1, 5)
+
+    def _emit(
+        self, opcode: int, x: int = _NOTHING, a: int = _ZERO, b: int = _ZERO, c: int = _ZERO
+    ) -> int:
+        self.held = self.receptor_count + len(self.code)
+        self.code.append((opcode, x, a, b, c))
+        return self.held
+
+    def _hold(self, value: int) -> None:
+        if self.held != value:
+            self._emit(Opcode.FETCH, value)
+
+    def _visit(self, neuron: int) -> Iterator[int]:
+        """Emit a neuron, yielding each input that the caller must emit first."""
+        synapses = range(self.offsets[neuron], self.offsets[neuron + 1])
+        if self.quorums[neuron]:
+            for synapse in synapses:
+                if self.values[self.sources[synapse]] == _NOTHING:
+                    yield self.sources[synapse]
+            self._gated_sum(neuron, synapses)
+        elif self.combines[neuron] == Combine.SUM:
+            yield from self._sum(neuron, synapses)
+        else:
+            yield from self._fold(neuron, synapses)
+        if transfer := _TRANSFERS.get(self.transfers[neuron]):
+            self._emit(transfer, c=self.thresholds + neuron)
+        self.values[neuron] = self.held
+
+    def _sum(self, neuron: int, synapses: range) -> Iterator[int]:
+        # What is summed so far is `scale · partial`, and `bias` is yet to be added.
+        partial, scale, bias = _NOTHING, _ONE, self.biases + neuron
+        ready = []
+        for synapse in synapses:
+            source, weight = self.sources[synapse], _WEIGHTS + synapse
+            if self.values[source] != _NOTHING:
+                ready.append((self.values[source], weight))
+                continue
+            yield source
+            if partial == _NOTHING:
+                partial, scale = self.held, weight
+            else:
+                partial = self._emit(Opcode.BLEND, partial, weight, scale, bias)
+                scale, bias = _ONE, _ZERO
+        for value, weight in ready:
+            if partial == _NOTHING:
+                partial = self._emit(Opcode.LOAD, value, weight, c=bias)
+            elif scale != _ONE:
+                self._emit(Opcode.BLEND, value, scale, weight, bias)
+            else:
+                self._emit(Opcode.ADD, value, weight)
+            scale = _ONE
+        if partial == _NOTHING:
+            self._emit(Opcode.CONSTANT, c=bias)
+        elif scale != _ONE:
+            self._emit(Opcode.SCALE, a=scale, c=bias)
+
+    def _fold(self, neuron: int, synapses: range) -> Iterator[int]:
+        opcode, neutral = _FOLDS[self.combines[neuron]]
+        partial, ready = _NOTHING, []
+        for source in self.sources[synapses.start : synapses.stop]:
+            if self.values[source] != _NOTHING:
+                ready.append(self.values[source])
+                continue
+            yield source
+            partial = self.held if partial == _NOTHING else self._emit(opcode, partial)
+        for value in ready:
+            partial = self._emit(Opcode.FETCH if partial == _NOTHING else opcode, value)
+        if partial == _NOTHING:
+            self._emit(Opcode.CONSTANT, c=neutral)
+
+    def _gated_sum(self, neuron: int, synapses: range) -> None:
+        floor = self.floors + neuron
+        inputs = [(self.values[self.sources[synapse]], _WEIGHTS + synapse) for synapse in synapses]
+        if len(inputs) == self.quorums[neuron] == 2:
+            (first, a), (second, b) = reversed(inputs) if inputs[1][0] == self.held else inputs
+            self._hold(first)
+            self._emit(Opcode.CONJOIN, second, a, b, floor)
+            return
+        self._emit(Opcode.CONSTANT)
+        for value, _ in inputs:
+            self._emit(Opcode.COUNT, value, c=floor)
+        quorate = self._emit(Opcode.STEP, c=self.counts + neuron)
+        self._emit(Opcode.CONSTANT)
+        for value, weight in inputs:
+            self._emit(Opcode.ADMIT, value, weight, c=floor)
+        self._emit(Opcode.MULTIPLY, quorate)
+
+
+def _allocate(reads: Array, receptor_count: int) -> Array:
+    """The slot of each value, given the value that each instruction reads. 0 if none reads it."""
+    readers = np.flatnonzero(reads != _NOTHING)
+    last_read = np.full(receptor_count + len(reads), _NOTHING)
+    np.maximum.at(last_read, reads[readers], readers)
+    released = np.where(
+        (reads != _NOTHING) & (last_read[reads] == np.arange(len(reads))), reads, -1
+    )
+    stored = (last_read[receptor_count:] != _NOTHING).tolist()
+
+    slots, free, used = list(range(1, receptor_count + 1)), [], receptor_count
+    for value, is_stored in zip(released.tolist(), stored, strict=True):
+        if value != _NOTHING:
+            free.append(slots[value])
+        if is_stored and not free:
+            used += 1
+            free.append(used)
+        slots.append(free.pop() if is_stored else 0)
+    return np.array(slots)

@@ -1,0 +1,1 @@
+"""What users say about the inputs, turned into receptors."""

@@ -1,0 +1,5 @@
+from rulenet.facade.core import Core
+
+
+class Learning(Core):
+    pass

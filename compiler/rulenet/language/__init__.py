@@ -1,0 +1,28 @@
+"""Rule text to `RuleBase`."""
+
+import unicodedata
+
+from rulenet import limits
+from rulenet.errors import RulenetError
+from rulenet.language.linker import link
+from rulenet.language.parser import parse_statements
+from rulenet.language.report import Report
+from rulenet.language.spelling import spell
+from rulenet.language.syntax import RuleFile
+from rulenet.language.vocabulary import Vocabulary
+from rulenet.rulebase import RuleBase
+
+__all__ = ["parse", "spell"]
+
+
+def parse(text: str, filename: str = "<rules>") -> RuleBase:
+    if len(text) > limits.RULE_FILE_BYTES:
+        raise RulenetError(f"{filename} is larger than {limits.RULE_FILE_BYTES >> 20} MiB")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    report = Report(unicodedata.normalize("NFC", text), filename)
+    file = RuleFile.of(parse_statements(report))
+    if not file.branches and not file.defaults:
+        raise RulenetError(f"{filename} has no rules", "a rule reads `if A1 & B1 then R1`")
+    if len(file.branches) > limits.RULES:
+        raise RulenetError(f"{filename} has more than {limits.RULES:,} rules")
+    return link(file, Vocabulary(file, report), report)

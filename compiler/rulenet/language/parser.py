@@ -1,0 +1,246 @@
+"""Text to statements, by grammars/rules.lark."""
+
+import math
+import re
+from functools import cache
+from importlib.resources import files
+from typing import Any, cast
+
+from lark import Lark, TextSlice, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+
+from rulenet.errors import Problem
+from rulenet.language.report import Mistake, Report
+from rulenet.language.spelling import spell, unquote
+from rulenet.language.syntax import (
+    Conclusion,
+    Condition,
+    If,
+    InputDeclaration,
+    Logic,
+    OneOf,
+    Otherwise,
+    OutputDeclaration,
+    Payoffs,
+    Statement,
+    Within,
+)
+from rulenet.schema import BLANK, OTHERS, Range
+
+_STATEMENT_START = re.compile(r"^(if|input|output|payoff|otherwise)\b", re.IGNORECASE | re.M)
+
+_CHARACTER_HELP = {
+    "“”„‘’«»": 'this is a typographic quote; write a plain "',
+    "'`": 'write names in double quotes, as in "sports car"',
+    '"': "this quote is not closed on its line",
+    "≤≥≠": "write <=, >= or !=",
+    "−–—": "write a minus sign as -",
+    "/": "a comment starts with #",
+    "\0": "this is not UTF-8 text; save the file as UTF-8",
+}
+_QUOTE_HELP = 'put a name with other characters in double quotes, as in "4-door"'
+
+# What the parser may be waiting for, the most telling first.
+_EXPECTED = {
+    "THEN": "an operator or `then`",
+    "RBRACE": "`,` or `}`",
+    "RSQB": "`]` or `)`",
+    "RPAR": "an operator or `)`",
+    "IF BANG": "a condition",
+    "IF INPUT": "a new statement: `if`, `otherwise`, `input`, `output` or `payoff`",
+    "IF": "a conclusion or `if`",
+    "BANG": "a condition",
+    "NAME NUMBER": "a value",
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "LBRACE": "`{` or a range such as [1, 5)",
+    "EQUAL": "`=`",
+    "COMMA": "`,`",
+    "LPAR": "`(`",
+    "LSQB": "a range such as [1, 5)",
+}
+
+
+def parse_statements(report: Report) -> list[Statement]:
+    """Parse the report's text. After a syntax error, look for more from the next statement on."""
+    text, start = report.text, 0
+    while True:
+        try:
+            statements = cast(list[Statement], _parser().parse(TextSlice(text, start, len(text))))
+        except UnexpectedCharacters as error:
+            problem = _stray_character(error)
+        except UnexpectedToken as error:
+            problem = _stray_token(error)
+        except Mistake as mistake:
+            problem = mistake.problem
+        else:
+            report.raise_any()
+            return statements
+        report.add(problem)
+        following = _STATEMENT_START.search(text, max(problem.start, start + 1))
+        start = following.start() if following else len(text)
+
+
+def grammar() -> str:
+    return files("rulenet.grammars").joinpath("rules.lark").read_text("utf-8")
+
+
+@cache
+def _parser() -> Lark:
+    callbacks = {"STRING": _string}
+    return Lark(
+        grammar(), parser="lalr", lexer="basic", transformer=_Syntax(), lexer_callbacks=callbacks
+    )
+
+
+def _stray_character(error: UnexpectedCharacters) -> Problem:
+    helps = (help for characters, help in _CHARACTER_HELP.items() if error.char in characters)
+    shown = f"`{error.char}`" if error.char.isprintable() else f"U+{ord(error.char):04X}"
+    start = error.pos_in_stream or 0
+    return Problem(f"unexpected character {shown}", start, start + 1, next(helps, _QUOTE_HELP))
+
+
+def _stray_token(error: UnexpectedToken) -> Problem:
+    token, accepted = error.token, error.accepts or error.expected
+    wanted = (text for names, text in _EXPECTED.items() if set(names.split()) <= accepted)
+    help = f"expected {next(wanted, 'something else')}"
+    if token.type == "$END":
+        end = token.end_pos or 0
+        return Problem("the rules end too early", end, end + 1, help)
+    if "NAME" in accepted and token.type != "STRING" and token.isalpha() and "IF" not in accepted:
+        help += f"; as a name, write {spell(token)}"
+    return Mistake(token, f"unexpected `{token}`", help).problem
+
+
+def _string(token: Token) -> Token:
+    name = unquote(token)
+    if name.strip() in ("", BLANK, OTHERS):
+        raise Mistake(token, f"{token} cannot be a name", "test for a blank with `x = ?`")
+    return Token("STRING", name, token.start_pos, token.line, end_pos=token.end_pos)
+
+
+def finite(number: Token) -> float:
+    if not math.isfinite(value := float(number)):
+        raise Mistake(number, f"`{number}` is too large", "numbers go up to about 1e308")
+    return value
+
+
+def _bound(number: Token) -> float:
+    return float(number) if number[-1] in "fF" else finite(number)
+
+
+def _checked(span: Range, first: Token, last: Token) -> Range:
+    if span.first > span.last or span.low == math.inf or span.high == -math.inf:
+        raise Mistake(first, "no number lies in this range", "the lower end comes first", last)
+    return span
+
+
+def _joined(operator: str, operands: list[Condition]) -> Logic:
+    """Join by an associative operator, so that parentheses make no difference."""
+    flat: list[Condition] = []
+    for operand in operands:
+        if isinstance(operand, Logic) and operand.operator == operator:
+            # Taking over the first list keeps ((a & b) & c) & … linear.
+            if not flat:
+                flat = operand.operands
+            else:
+                flat += operand.operands
+        else:
+            flat.append(operand)
+    return Logic(operator, flat)
+
+
+class _Syntax(Transformer[Token, list[Statement]]):
+    """Builds the syntax while Lark parses, which is several times faster than from a tree."""
+
+    def start(self, statements: list[Statement]) -> list[Statement]:
+        return statements
+
+    def flag_input(self, parts: list[Token]) -> InputDeclaration:
+        return InputDeclaration(parts[0])
+
+    def group_input(self, parts: list[Any]) -> InputDeclaration:
+        name, *values, others = parts
+        return InputDeclaration(name, tuple(values), open=others is not None)
+
+    def banded_input(self, parts: list[Any]) -> InputDeclaration:
+        name, *bands, smooth = parts
+        if smooth is not None and smooth.lower() != "smooth":
+            raise Mistake(smooth, f"unexpected `{smooth}`", "expected `,` or `smooth`")
+        values, ranges = zip(*bands, strict=True)
+        return InputDeclaration(name, values, ranges, smooth=smooth)
+
+    def band(self, parts: list[Any]) -> tuple[Token, Range]:
+        name, (span, _) = parts
+        return name, span
+
+    def range(self, parts: list[Token]) -> tuple[Range, Token]:
+        opening, low, _, high, closing = parts
+        span = Range(_bound(low), _bound(high), opening == "[", closing == "]")
+        return _checked(span, opening, closing), closing
+
+    def output(self, parts: list[Token]) -> OutputDeclaration:
+        return OutputDeclaration(parts[0], tuple(parts[1:]), ranked=False)
+
+    def ranked_output(self, parts: list[Token]) -> OutputDeclaration:
+        return OutputDeclaration(parts[0], tuple(parts[1:]), ranked=True)
+
+    def payoff(self, amounts: list[tuple[Conclusion, Token]]) -> Payoffs:
+        return Payoffs(amounts)
+
+    def amount(self, parts: list[Token]) -> tuple[Conclusion, Token]:
+        if parts[-1].type != "NUMBER":
+            raise Mistake(parts[-1], f"`{parts[-1]}` is not a number", "write `payoff fine = 150`")
+        return self.conclusion(parts[:-1]), parts[-1]
+
+    def rule(self, parts: list[Any]) -> If:
+        return If(*parts)
+
+    def otherwise(self, parts: list[Any]) -> Otherwise:
+        return Otherwise(*parts)
+
+    def conclusions(self, conclusions: list[Conclusion]) -> list[Conclusion]:
+        return conclusions
+
+    def conclusion(self, parts: list[Token]) -> Conclusion:
+        return Conclusion(parts[0] if len(parts) == 2 else None, parts[-1])
+
+    def condition(self, operands: list[Condition]) -> Logic:
+        return Logic("or", operands)
+
+    def exclusion(self, operands: list[Condition]) -> Logic:
+        return _joined("xor", operands)
+
+    def conjunction(self, operands: list[Condition]) -> Logic:
+        return _joined("and", operands)
+
+    def negation(self, operands: list[Condition]) -> Logic:
+        return Logic("not", operands)
+
+    def atleast(self, parts: list[Any]) -> Logic:
+        count, *operands = parts
+        if not (float(count).is_integer() and 1 <= float(count) <= len(operands)):
+            help = f"count from 1 to {len(operands)}, the number of conditions listed"
+            raise Mistake(count, f"`atleast` cannot count to {count}", help)
+        return Logic("atleast", operands, int(float(count)))
+
+    def one_of(self, parts: list[Token]) -> OneOf:
+        return OneOf(parts[0], tuple(parts[1:]))
+
+    def other_than(self, parts: list[Token]) -> Logic:
+        return Logic("not", [self.one_of(parts)])
+
+    def comparator(self, parts: list[Token]) -> Token:
+        return parts[0]
+
+    def comparison(self, parts: list[Token]) -> Within:
+        subject, comparator, number = parts
+        closed = comparator.endswith("=")
+        if comparator.startswith("<"):
+            span = Range(-math.inf, _bound(number), False, closed)
+        else:
+            span = Range(_bound(number), math.inf, closed, False)
+        return Within(subject, _checked(span, subject, number), number)
+
+    def within(self, parts: list[Any]) -> Within:
+        subject, (span, last) = parts
+        return Within(subject, span, last)

@@ -1,0 +1,20 @@
+"""Names as rule text."""
+
+import re
+
+_KEYWORDS = "and atleast else if in inf input not or otherwise output payoff then xor"
+_RESERVED = frozenset([*_KEYWORDS.split(), "number"])
+_BARE = re.compile(r"[^\W\d]\w*")
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+
+def spell(name: str, value: bool = False) -> str:
+    """A name as the parser reads it back, quoted if need be. A `value` may be a bare number."""
+    bare = _BARE.fullmatch(name) and name.casefold().replace("ı", "i") not in _RESERVED
+    if bare or (value and _NUMBER.fullmatch(name)):
+        return name
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def unquote(string: str) -> str:
+    return re.sub(r'\\(["\\])', r"\1", string[1:-1])

@@ -1,0 +1,64 @@
+"""How names, values and numbers are spelled, in rules and in data alike."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+TRUTH = {"yes": True, "true": True, "no": False, "false": False}
+
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_PADDED = re.compile(r"[-+]?0\d")
+
+
+def fold(text: str) -> str:
+    """Text without the differences that people do not mean: case, spacing, accent encoding."""
+    return " ".join(unicodedata.normalize("NFC", text).split()).casefold()
+
+
+def as_number(text: str) -> float | None:
+    return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def exact_number(text: str) -> Decimal | None:
+    """The number that `text` spells, unless leading zeros show it to be a code such as 007."""
+    try:
+        return Decimal(text) if _NUMBER.fullmatch(text) and not _PADDED.match(text) else None
+    except InvalidOperation:
+        return None
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    """Numbers by size, then names with R2 before R10."""
+
+    def key(name: str) -> tuple[object, ...]:
+        number = as_number(name)
+        parts = re.split(r"0*([0-9]+)", name.casefold())
+        return number is None, number or 0, [(i % 2 * len(p), p) for i, p in enumerate(parts)], name
+
+    return sorted(names, key=key)
+
+
+class Lookup(Generic[T]):
+    """Finds a name as spelled, or else by a looser key that only one name has."""
+
+    def __init__(self, entries: Iterable[tuple[str, T]], *keys: Callable[[str], object]) -> None:
+        self._keys = (str, *keys)
+        self._tables: list[dict[object, list[T]]] = [{} for _ in self._keys]
+        for name, entry in entries:
+            for key, table in zip(self._keys, self._tables, strict=True):
+                table.setdefault(key(name), []).append(entry)
+
+    def all(self, name: str) -> Sequence[T]:
+        """The entries that match `name` by the strictest key that matches any."""
+        for key, table in zip(self._keys, self._tables, strict=True):
+            if (spelling := key(name)) is not None and spelling in table:
+                return table[spelling]
+        return ()
+
+    def get(self, name: str) -> T | None:
+        entries = self.all(name)
+        return entries[0] if len(entries) == 1 else None
