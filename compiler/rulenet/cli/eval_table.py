@@ -21,9 +21,14 @@ _ROWS_SHOWN = 200
 
 
 def evaluate_table(
-    model: Model, data: str, output: str | None, as_json: bool, **options: Any
+    model: Model,
+    data: str,
+    output: str | None,
+    as_json: bool,
+    encoding: str | None = None,
+    **options: Any,
 ) -> None:
-    with open_table(data) as table:
+    with open_table(data, model.decider.schema, encoding) as table:
         evaluation = Evaluation(model.decider, table.headers, Options(**options))
         results = evaluation.stream(table.batches(evaluation.columns))
         if sys.stderr.isatty():

@@ -12,6 +12,7 @@ import polars as pl
 
 from rulenet.errors import RulenetError
 from rulenet.files import STDIN
+from rulenet.schema import Schema
 
 _ROWS_PER_READ = 2**18
 
@@ -44,7 +45,9 @@ class Table:
 
 
 @contextmanager
-def open_table(name: str) -> Iterator[Table]:
+def open_table(
+    name: str, schema: Schema | None = None, encoding: str | None = None
+) -> Iterator[Table]:
     """A CSV, TSV, Parquet or JSON Lines file by its suffix, or CSV on standard input for `-`."""
     with ExitStack() as stack:
         path = Path(name)
