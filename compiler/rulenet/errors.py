@@ -1,18 +1,40 @@
 """Every error that a user can cause, and how it reads."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
 _EXCERPT_WIDTH = 100
 _NAMES_LISTED = 8
+# Controls, line separators, overrides of the writing direction, and halves of characters
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class RulenetError(Exception):
     """Bad input: a message, and optionally one line that says what to do about it."""
 
     def __init__(self, message: str, help: str = "") -> None:
-        super().__init__(f"{message}\nhelp: {help}" if help else message)
+        text = f"{message}\nhelp: {help}" if help else message
+        super().__init__("\n".join(map(printable, text.split("\n"))))
+
+
+class CellError(RulenetError):
+    """A fault in a table's `row`, counted from 1 below the header."""
+
+    row: int
+    _fault: str
+    _help: str
+
+    @classmethod
+    def of(cls, row: int, fault: str, help: str, place: str = "") -> "CellError":
+        error = cls(f"row {row}{place and f' ({place})'}, {fault}", help)
+        error.row, error._fault, error._help = row, fault, help
+        return error
+
+    def at(self, place: str) -> "CellError":
+        """The same error, which also says where the row stands in its file."""
+        return self.of(self.row, self._fault, self._help, place)
 
 
 @dataclass(frozen=True)
@@ -58,7 +80,7 @@ class RuleError(RulenetError):
 
 def printable(text: str) -> str:
     """Users' text with control characters made harmless to a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else "\ufffd" for c in text)
+    return text if text.isprintable() else _CONTROLS.sub("\ufffd", text)
 
 
 def listing(names: Sequence[str]) -> str:

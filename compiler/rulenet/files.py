@@ -1,5 +1,7 @@
 """Reading and writing users' files without ever losing one."""
 
+import errno
+import json
 import os
 import stat
 import sys
@@ -28,13 +30,34 @@ def read_bytes(path: PathLike, limit: int) -> bytes:
     return content
 
 
+def encoding_of(content: bytes) -> str:
+    """UTF-8, unless the first four bytes show UTF-16 or UTF-32. A code page is never guessed."""
+    return json.detect_encoding(content)
+
+
+def decode(content: bytes, filename: str) -> str:
+    try:
+        return content.decode(encoding_of(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        message = f"{filename}, line {line}: not {error.encoding.upper()} text"
+        raise RulenetError(message, "save it as UTF-8") from None
+
+
 def protect(output: PathLike | None, *inputs: PathLike | None) -> None:
     """Refuse an output that is one of the inputs."""
-    if output is not None and Path(output).is_file():
-        for input in inputs:
-            if input is not None and Path(input).exists() and Path(output).samefile(input):
-                message = f"{os.fspath(output)} is also an input"
-                raise RulenetError(message, "choose another name for the output")
+    for input in inputs:
+        if output is not None and input is not None and _same_file(output, input):
+            message = f"{os.fspath(output)} is also an input"
+            raise RulenetError(message, "choose another name for the output")
+
+
+def _same_file(output: PathLike, input: PathLike) -> bool:
+    try:
+        read = os.fstat(sys.stdin.fileno()) if input == STDIN else Path(input).stat()
+        return stat.S_ISREG(read.st_mode) and os.path.samestat(read, Path(output).stat())
+    except OSError:
+        return False
 
 
 @contextmanager
@@ -45,6 +68,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
             yield Path(path)
             return
         final = Path(os.path.realpath(path))
+        if final.exists() and not os.access(final, os.W_OK):
+            raise OSError(errno.EACCES, "it is read-only")
         scratch = final.parent / f".rulenet-{os.urandom(6).hex()}{final.suffix}"
         try:
             scratch.touch(exist_ok=False)

@@ -12,7 +12,7 @@ from numbers import Real
 
 import numpy as np
 
-from rulenet.errors import RulenetError, listing, printable
+from rulenet.errors import CellError, RulenetError, listing, printable
 from rulenet.network import Array
 from rulenet.schema import BLANK, Input, Kind, format_number
 from rulenet.words import TRUTH, Lookup, as_number, exact_number, fold
@@ -32,6 +32,9 @@ class BadCell(Exception):
 
     def at(self, place: str) -> RulenetError:
         return RulenetError(f"{place}: `{self.shown}` {self.fault}", self.help)
+
+    def in_table(self, row: int, column: str) -> CellError:
+        return CellError.of(row, f"column `{column}`: `{self.shown}` {self.fault}", self.help)
 
 
 def text_of(cell: object) -> str:
