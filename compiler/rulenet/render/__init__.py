@@ -1,0 +1,1 @@
+"""Diagrams and text for people to read."""
