@@ -11,16 +11,35 @@ T = TypeVar("T")
 TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+(e[-+]?\d+)?", re.IGNORECASE | re.ASCII)
+_GROUPED = re.compile(
+    r"([-+]?[1-9]\d{0,2}([,. '’])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII
+)
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PADDED = re.compile(r"[-+]?0\d")
 
 
 def fold(text: str) -> str:
     """Text without the differences that people do not mean: case, spacing, accent encoding."""
-    return " ".join(unicodedata.normalize("NFC", text).split()).casefold()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return " ".join(text.split()).casefold()
 
 
 def as_number(text: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
+
+
+def plain_numbers(text: str) -> list[str]:
+    """What a number in data may mean, spelled plainly: `1,5` is 1.5, and `1,500` is one of two."""
+    text = fold(text).replace("−", "-")
+    if _NUMBER.fullmatch(text):
+        return [text]
+    meanings = [text.replace(",", ".")] if _DECIMAL_COMMA.fullmatch(text) else []
+    if grouped := _GROUPED.fullmatch(text):
+        whole, mark, fraction = grouped.groups()
+        meanings.append(whole.replace(mark, "") + (f".{fraction}" if fraction else ""))
+    return meanings
 
 
 def exact_number(text: str) -> Decimal | None:

@@ -9,7 +9,20 @@ import click
 
 from rulenet.errors import RulenetError
 
-COMMANDS = ["compile", "eval", "explain", "matrix", "paths", "draw", "check", "train", "import", "export", "explore", "recall"]
+COMMANDS = [
+    "compile",
+    "eval",
+    "explain",
+    "matrix",
+    "paths",
+    "draw",
+    "check",
+    "train",
+    "import",
+    "export",
+    "explore",
+    "recall",
+]
 
 
 class _Commands(click.Group):
@@ -27,10 +40,17 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except RulenetError as error:
-            click.echo(f"{click.style('error', 'red', bold=True)}: {error}", err=True)
-            ctx.exit(2)
+            fault = str(error)
+        except MemoryError:
+            fault = "out of memory"
         except KeyboardInterrupt:
             ctx.exit(128 + signal.SIGINT)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:  # such as a full disk behind standard output
+            fault = str(error)
+        click.echo(f"{click.style('error', 'red', bold=True)}: {fault}", err=True)
+        ctx.exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -46,5 +66,7 @@ def cli() -> None:
 
 def main() -> None:
     # Leaving by an exception lets a half-written output be cleared away.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
     cli(prog_name="rulenet")

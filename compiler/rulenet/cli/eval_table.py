@@ -14,8 +14,10 @@ from rulenet.model import Model
 from rulenet.runtime.evaluation import Evaluation, Options
 from rulenet.runtime.tally import Tally
 from rulenet.runtime.verdicts import STATUS_NAMES, Status
+from rulenet.tables.delimited import DelimitedTable
 from rulenet.tables.reading import Table, open_table
-from rulenet.tables.writing import write_table
+from rulenet.tables.writing import may_be_formula, write_table
+from rulenet.words import Lookup, fold
 
 _ROWS_SHOWN = 200
 
@@ -29,19 +31,39 @@ def evaluate_table(
     **options: Any,
 ) -> None:
     with open_table(data, model.decider.schema, encoding) as table:
-        evaluation = Evaluation(model.decider, table.headers, Options(**options))
-        results = evaluation.stream(table.batches(evaluation.columns))
+        headers = Lookup(((header, header) for header in table.headers), fold)
+        keep = list(dict.fromkeys(headers.get(name) or name for name in options.pop("keep", ())))
+        evaluation = Evaluation(model.decider, table.headers, Options(keep=keep, **options))
+        results = _results(evaluation, table, keep)
         if sys.stderr.isatty():
-            results = _with_progress(results, table)
+            results = _with_progress(results)
         if output is None and options["summary"]:
             deque(results, maxlen=0)
         elif output is None and sys.stdout.isatty() and not as_json:
             _show(results)
         else:
-            write_table(results, output, ".jsonl" if as_json else "")
+            write_table(results, output, ".jsonl" if as_json else "", _texts(model, table, keep))
     note_troubles(evaluation.tally)
     if options["summary"]:
         print_summary(model, evaluation.tally, as_json)
+
+
+def _results(evaluation: Evaluation, table: Table, keep: list[str]) -> Iterator[pl.DataFrame]:
+    """The kept columns, which come first, are spelled as in the file."""
+    for given, plain in table.given_and_plain(evaluation.columns):
+        result = evaluation.run(plain)
+        for position, name in enumerate(keep):
+            result.replace_column(position, given[name].alias(result.columns[position]))
+        yield result
+
+
+def _texts(model: Model, table: Table, keep: list[str]) -> set[str]:
+    """The columns whose text could turn into formulas. What came from CSV goes back unchanged."""
+    outputs = model.decider.schema.outputs
+    texts = {output.name for output in outputs if any(map(may_be_formula, output.values))}
+    if not isinstance(table, DelimitedTable):
+        texts.update(keep, (f"{name}.given" for name in keep))
+    return texts
 
 
 def note_troubles(tally: Tally) -> None:
@@ -93,13 +115,14 @@ def _summary(model: Model, tally: Tally) -> dict[str, Any]:
     return {"rows": tally.rows, "outputs": outputs, "rules": rules, "payoff": tally.mean_payoff}
 
 
-def _with_progress(results: Iterator[pl.DataFrame], table: Table) -> Iterator[pl.DataFrame]:
+def _with_progress(results: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     console = Console(stderr=True)
-    with Progress(console=console, transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task("evaluating", total=table.count_rows())
+    columns = BarColumn(), "{task.completed:,} rows", TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("", total=None)
         for result in results:
             progress.advance(task, len(result))
             yield result
@@ -128,10 +151,6 @@ def _show(results: Iterator[pl.DataFrame]) -> None:
 def _shown(cell: object) -> str:
     if isinstance(cell, float):
         return f"{cell:.6g}"
-    return (
-        ""
-        if cell is None
-        else str(cell).lower()
-        if isinstance(cell, bool)
-        else printable(str(cell))
-    )
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return "" if cell is None else printable(str(cell))

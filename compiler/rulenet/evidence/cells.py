@@ -5,6 +5,7 @@ a number itself, or NaN for a blank. Whole columns of levels then become reading
 """
 
 import math
+import re
 from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
@@ -15,12 +16,13 @@ import numpy as np
 from rulenet.errors import CellError, RulenetError, listing, printable
 from rulenet.network import Array
 from rulenet.schema import BLANK, Input, Kind, format_number
-from rulenet.words import TRUTH, Lookup, as_number, exact_number, fold
+from rulenet.words import TRUTH, Lookup, as_number, exact_number, fold, plain_numbers
 
 BLANK_STATE = -1
 
 _BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>"})
 _TRUTH = TRUTH | {"y": True, "n": False}
+_QUOTED = re.compile(r'^\s+"(.*)"\s*$')  # CSV keeps the quotes of a cell that a space precedes
 _CONFIDENCE_HELP = "a confidence is a number from 0 to 1, a percentage, yes or no"
 
 
@@ -58,10 +60,10 @@ def confidence(cell: object) -> float:
         level = cell
     elif (text := fold(text_of(cell))) in _BLANKS:
         level = math.nan
-    elif text.endswith("%") and as_number(percent := text[:-1].strip()) is not None:
-        level = float(percent) / 100
+    elif numbers := plain_numbers(text.removesuffix("%")):
+        level = float(numbers[0]) / (100 if text.endswith("%") else 1)
     else:
-        level = _TRUTH[text] if text in _TRUTH else as_number(text)
+        level = _TRUTH.get(text)
     if level is None or level < 0 or level > 1:
         raise BadCell(text_of(cell), "is not a confidence", _CONFIDENCE_HELP)
     return float(level)
@@ -107,7 +109,12 @@ class InputReader:
         input, text = self.input, text_of(cell)
         if cell is None or (not isinstance(cell, str) and text == "nan"):
             return math.nan
-        matches = self._values.all(text)
+        matches = self._values.all(text) or self._values.all(_QUOTED.sub(r"\1", text))
+        if not matches:
+            meanings = [self._values.all(number) for number in plain_numbers(text)]
+            if len(meanings) > 1 and any(meanings):
+                raise _ambiguous_number(text)
+            matches = meanings[0] if meanings else ()
         if not matches and isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
             # A numeric column has lost the zeros of a code such as 007.
             matches = [i for i, v in enumerate(input.values) if as_number(v) == as_number(text)]
@@ -126,14 +133,16 @@ class InputReader:
     def _number(self, cell: object) -> float:
         if isinstance(cell, float | np.floating):
             return float(cell)
-        text = text_of(cell).strip().replace("−", "-")
-        if (number := as_number(text)) is not None:
-            return number
+        text = text_of(cell)
+        if len(numbers := plain_numbers(text)) > 1:
+            raise _ambiguous_number(text)
+        if numbers:
+            return float(numbers[0])
         if (named := self._values.get(text)) is not None:
-            return self._midpoints[named] if self.input.smooth else self.input.ranges[named].first
+            return self.midpoints[named] if self.input.smooth else self.input.ranges[named].first
         if fold(text) in _BLANKS:
             return math.nan
-        raise BadCell(text, "is not a number", "write it as in -1234.5, with no unit or grouping")
+        raise BadCell(text, "is not a number", "write it as in -1234.5, with no unit")
 
     @cached_property
     def ends(self) -> tuple[list[float], list[float]]:
@@ -163,7 +172,7 @@ class InputReader:
         return states.take(reached)
 
     @cached_property
-    def _midpoints(self) -> dict[int, float]:
+    def midpoints(self) -> dict[int, float]:
         """An unbounded range borrows its neighbour's width."""
         order = self.input.ascending
         spans = [self.input.ranges[position] for position in order]
@@ -185,11 +194,15 @@ class InputReader:
             confidences[position] = states == position
         for lower, upper in pairwise(order):
             if (boundary := input.ranges[lower].high) == input.ranges[upper].low:
-                knots = [self._midpoints[lower], boundary, self._midpoints[upper]]
+                knots = [self.midpoints[lower], boundary, self.midpoints[upper]]
                 between = (numbers > knots[0]) & (numbers < knots[2])
                 rising = np.interp(numbers[between], knots, [0, 0.5, 1])
                 confidences[lower, between], confidences[upper, between] = 1 - rising, rising
         return confidences
+
+
+def _ambiguous_number(text: str) -> BadCell:
+    return BadCell(text, "is ambiguous", f"write {' or '.join(plain_numbers(text))}")
 
 
 def _meaning(text: str) -> object:

@@ -1,83 +1,73 @@
-"""Tables in files, read a batch at a time."""
+"""Opens a table in a file."""
 
+import gzip
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from rulenet.errors import RulenetError
+from rulenet.errors import CellError
 from rulenet.files import STDIN
 from rulenet.schema import Schema
+from rulenet.tables.delimited import DelimitedTable
+from rulenet.tables.json_lines import scan_json_lines
+from rulenet.tables.table import Table, TypedTable, reading
+from rulenet.tables.text import TextFile
 
-_ROWS_PER_READ = 2**18
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    scan: pl.LazyFrame
-
-    @property
-    def headers(self) -> list[str]:
-        with _reading(self.name):
-            return self.scan.collect_schema().names()
-
-    def count_rows(self) -> int:
-        with _reading(self.name):
-            return int(self.scan.select(pl.len()).collect().item())
-
-    def collect(self) -> pl.DataFrame:
-        with _reading(self.name):
-            return self.scan.collect()
-
-    def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """At least one batch, so that a table with no rows still gives a result with headers."""
-        selected = self.scan.select(pl.selectors.by_name(columns or self.headers[:1]))
-        with _reading(self.name):
-            batches = iter(selected.collect_batches(chunk_size=_ROWS_PER_READ))
-            yield next(batches, pl.DataFrame(schema=selected.collect_schema()))
-            yield from batches
+__all__ = ["Table", "open_table"]
 
 
 @contextmanager
 def open_table(
     name: str, schema: Schema | None = None, encoding: str | None = None
 ) -> Iterator[Table]:
-    """A CSV, TSV, Parquet or JSON Lines file by its suffix, or CSV on standard input for `-`."""
+    """A file in the format that its suffix names, or CSV on standard input for `-`.
+
+    `schema` finds the header below a title. An error in a cell is told its place in the file.
+    """
+    shown = "<stdin>" if name == STDIN else name
     with ExitStack() as stack:
-        path = Path(name)
-        with _reading(name):
-            if name == STDIN or not path.is_file():
-                # Polars maps files into memory, which a pipe does not allow.
-                stream = sys.stdin.buffer if name == STDIN else stack.enter_context(path.open("rb"))
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / path.name
-                with path.open("wb") as spool:
-                    shutil.copyfileobj(stream, spool)
-            table = Table("<stdin>" if name == STDIN else name, _scan(path.absolute()))
-        yield table
+        with reading(shown):
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rulenet-")))
+            table = _table(shown, _regular_file(name, scratch), schema, encoding, scratch)
+        try:
+            yield table
+        except CellError as error:
+            raise error.at(table.place(error.row)) from None
 
 
-def _scan(path: Path) -> pl.LazyFrame:
+def _table(
+    name: str, path: Path, schema: Schema | None, encoding: str | None, scratch: Path
+) -> Table:
     match path.suffix.lower():
         case ".parquet" | ".pq":
-            return pl.scan_parquet(path, glob=False)
-        case ".jsonl" | ".ndjson":
-            return pl.scan_ndjson(path, infer_schema_length=None)
-        case suffix:
-            separator = "\t" if suffix in (".tsv", ".tab") else ","
-            return pl.scan_csv(path, separator=separator, infer_schema=False, glob=False)
+            return TypedTable(name, pl.scan_parquet(path, glob=False))
+        case ".jsonl" | ".ndjson" | ".json":
+            file = TextFile.of(name, path, encoding)
+            return TypedTable(name, scan_json_lines(file, scratch / "strict"))
+        case ".xlsx" | ".xlsm":
+            from rulenet.tables.workbook import WorkbookTable
+
+            return WorkbookTable(name, path, schema)
+    return DelimitedTable(TextFile.of(name, path, encoding), schema)
 
 
-@contextmanager
-def _reading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise RulenetError(f"cannot read {name}: {error.strerror or error}") from None
-    except pl.exceptions.PolarsError as error:
-        raise RulenetError(f"cannot read {name}: {str(error).splitlines()[0]}") from None
+def _regular_file(name: str, scratch: Path) -> Path:
+    """A table is read more than once, so a pipe or a gzip file is first copied out."""
+    path = Path(name)
+    packed = path.suffix.lower() == ".gz"
+    if name != STDIN and path.is_file() and not packed:
+        return path.absolute()
+    copy = scratch / f"table{Path(path.stem if packed else name).suffix}"
+    with ExitStack() as stack, copy.open("wb") as file:
+        stream = sys.stdin.buffer if name == STDIN else stack.enter_context(path.open("rb"))
+        try:
+            shutil.copyfileobj(gzip.GzipFile(fileobj=stream) if packed else stream, file)
+        except (EOFError, zlib.error) as error:
+            raise OSError(str(error)) from None
+    return copy

@@ -1,8 +1,10 @@
 """Tables to files, written a batch at a time."""
 
+import os
+import re
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,30 +13,71 @@ import polars as pl
 from rulenet.errors import RulenetError
 from rulenet.files import STDIN, PathLike, replacing
 
+_SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
+_JSON_LINES = (".jsonl", ".ndjson")
+_PARQUET = (".parquet", ".pq")
 
-def write_table(batches: Iterable[pl.DataFrame], path: PathLike | None, suffix: str = "") -> None:
-    """In the format that the file's suffix names, or else `suffix`, or else CSV. None is stdout."""
-    if path is None or path == STDIN:
-        _write_text(batches, sys.stdout.buffer, suffix)
-        return
-    suffix = Path(path).suffix.lower() or suffix
-    with replacing(path) as scratch:
-        if suffix in (".parquet", ".pq"):
-            _write_parquet(batches, scratch)
-        else:
-            with scratch.open("wb") as file:
-                _write_text(batches, file, suffix)
+# A spreadsheet computes a cell that starts with a sign, unless it is only numbers or only signs.
+_SIGNED = r"^\s*[-+=@]"
+_HARMLESS = r"^\s*([-+=@]+|(([-+]?([0-9.,]+([eE][-+]?[0-9]+)?%?|inf))(\||\s*$))+)\s*$"
 
 
-def _write_text(batches: Iterable[pl.DataFrame], file: BinaryIO, suffix: str) -> None:
-    if suffix not in ("", ".csv", ".txt", ".tsv", ".tab", ".jsonl", ".ndjson"):
+def may_be_formula(text: str) -> bool:
+    return bool(re.match(_SIGNED, text))
+
+
+def write_table(
+    batches: Iterable[pl.DataFrame],
+    path: PathLike | None,
+    suffix: str = "",
+    texts: Collection[str] | None = None,
+) -> None:
+    """In the format that the file's suffix names, or else `suffix`, or else CSV. None is stdout.
+
+    In CSV, a `'` goes before what a spreadsheet would take for a formula. That holds for the
+    headers and for the columns `texts`, which by default are all.
+    """
+    suffix = Path(path or "").suffix.lower() or suffix
+    if suffix not in (*_SEPARATORS, *_JSON_LINES, *_PARQUET):
         raise RulenetError(f"cannot write {suffix} files", "use .csv, .tsv, .parquet or .jsonl")
+    try:
+        if path is None or path == STDIN:
+            _write_text(batches, sys.stdout.buffer, suffix, texts)
+            return
+        with replacing(path) as scratch:
+            if suffix in _PARQUET:
+                _write_parquet(batches, scratch)
+            else:
+                with scratch.open("wb") as file:
+                    _write_text(batches, file, suffix, texts)
+    except pl.exceptions.PolarsError as error:
+        name = "the results" if path is None else os.fspath(path)
+        raise RulenetError(f"cannot write {name}: {str(error).splitlines()[0]}") from None
+
+
+def _write_text(
+    batches: Iterable[pl.DataFrame], file: BinaryIO, suffix: str, texts: Collection[str] | None
+) -> None:
     for index, batch in enumerate(batches):
-        if suffix in (".jsonl", ".ndjson"):
+        if suffix in _JSON_LINES:
             batch.write_ndjson(file)
-        else:
-            separator = "\t" if suffix in (".tsv", ".tab") else ","
-            batch.write_csv(file, separator=separator, include_header=index == 0)
+            continue
+        if index == 0:
+            headers = _as_text(pl.Series(batch.columns)).to_frame().transpose()
+            headers.write_csv(file, separator=_SEPARATORS[suffix], include_header=False)
+        guarded = [
+            _as_text(column.cast(pl.String))
+            for column in batch
+            if column.dtype in (pl.String, pl.Enum, pl.Categorical)
+            and (texts is None or column.name in texts)
+        ]
+        batch = batch.with_columns(guarded) if guarded else batch
+        batch.write_csv(file, separator=_SEPARATORS[suffix], include_header=False)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    formulas = column.str.contains(_SIGNED) & ~column.str.contains(_HARMLESS)
+    return ("'" + column).zip_with(formulas, column).alias(column.name)
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:

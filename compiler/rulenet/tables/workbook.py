@@ -1,0 +1,90 @@
+"""Excel workbooks. Every cell is read as text, as it would be from a CSV file."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import fastexcel
+import polars as pl
+
+from rulenet import limits
+from rulenet.errors import RulenetError
+from rulenet.schema import Schema
+from rulenet.tables.headers import HeaderFinder
+from rulenet.tables.table import Table, rows_per_read
+
+_DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_CSV_HELP = "save the table as CSV, which may be of any size"
+
+
+class _Header(NamedTuple):
+    sheet: str
+    row: int
+    cells: list[str]
+
+
+class WorkbookTable(Table):
+    """The first visible sheet that names the inputs."""
+
+    def __init__(self, name: str, path: Path, schema: Schema | None) -> None:
+        self.name, finder = name, HeaderFinder(name, schema)
+        try:
+            _check_size(name, path)
+            book = fastexcel.read_excel(path)
+            header = finder.choose(_possible_headers(book), lambda row: row.cells)
+            cells = _cells(book, header.sheet).slice(header.row)
+        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+            detail = str(error).splitlines()[0]
+            raise RulenetError(f"{name} is damaged or not an xlsx workbook: {detail}") from None
+        filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+        self._sheet, self._rows = header.sheet, filled.arg_true() + header.row + 1
+        self._cells = cells.filter(filled)
+        self._cells.columns = self.headers = finder.headers(header.cells)
+
+    def place(self, row: int) -> str:
+        return f"row {self._rows[row - 1]} of the sheet `{self._sheet}` in {self.name}"
+
+    def _frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
+        return self._cells[columns].iter_slices(rows_per_read(len(columns)))
+
+
+def _check_size(name: str, path: Path) -> None:
+    """A sheet is unpacked to a full grid, so one far-off cell could exhaust the memory."""
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
+            message = f"{name} unpacks to more than {limits.WORKBOOK_BYTES >> 20:,} MiB"
+            raise RulenetError(message, _CSV_HELP)
+        for member in archive.namelist():
+            with archive.open(member) as content:
+                corner = _DIMENSION.search(content.read(4096))
+            if corner:
+                columns = sum((c - 64) * 26**i for i, c in enumerate(reversed(corner[1])))
+                if columns * int(corner[2]) > limits.SHEET_CELLS:
+                    cell = b"".join(corner.groups()).decode()
+                    fault = f"reaches to {cell}, which is more than {limits.SHEET_CELLS:,} cells"
+                    raise RulenetError(f"a sheet of {name} {fault}", _CSV_HELP)
+
+
+def _possible_headers(book: fastexcel.ExcelReader) -> Iterator[_Header]:
+    for name in book.sheet_names:
+        sheet = book.load_sheet(
+            name, header_row=None, skip_rows=0, n_rows=limits.HEADER_ROW, dtypes="string"
+        )
+        if sheet.visible == "visible":
+            for row, cells in enumerate(sheet.to_polars().iter_rows(), 1):
+                yield _Header(name, row, [cell or "" for cell in cells])
+
+
+def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
+    """fastexcel rounds a number to nine decimals as text, which could cross a threshold."""
+    texts = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+    numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    columns = []
+    for text, number in zip(texts, numbers, strict=True):
+        rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+        exact = number.cast(pl.String).zip_with(rounded, text)
+        columns.append(exact.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1"))
+    return pl.DataFrame(columns)
