@@ -50,7 +50,7 @@ class _Commands(click.Group):
         except OSError as error:  # such as a full disk behind standard output
             fault = str(error)
         click.echo(f"{click.style('error', 'red', bold=True)}: {fault}", err=True)
-        ctx.exit(2)
+        raise click.exceptions.Exit(2)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

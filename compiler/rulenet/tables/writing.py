@@ -4,7 +4,8 @@ import os
 import re
 import sys
 import tempfile
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -42,9 +43,10 @@ def write_table(
         raise RulenetError(f"cannot write {suffix} files", "use .csv, .tsv, .parquet or .jsonl")
     try:
         if path is None or path == STDIN:
-            _write_text(batches, sys.stdout.buffer, suffix, texts)
+            with _numbered_errors():
+                _write_text(batches, sys.stdout.buffer, suffix, texts)
             return
-        with replacing(path) as scratch:
+        with replacing(path) as scratch, _numbered_errors():
             if suffix in _PARQUET:
                 _write_parquet(batches, scratch)
             else:
@@ -53,6 +55,17 @@ def write_table(
     except pl.exceptions.PolarsError as error:
         name = "the results" if path is None else os.fspath(path)
         raise RulenetError(f"cannot write {name}: {str(error).splitlines()[0]}") from None
+
+
+@contextmanager
+def _numbered_errors() -> Iterator[None]:
+    """Polars gives an OSError no number, and so a closed pipe would pass for a fault."""
+    try:
+        yield
+    except OSError as error:
+        if found := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from None
+        raise
 
 
 def _write_text(
