@@ -80,6 +80,9 @@ class Value:
     def __lshift__(self, other: int) -> "Value":
         return self._apply("shl", other)
 
+    def __rshift__(self, other: int) -> "Value":
+        return self._apply("lshr", other)
+
     def __ge__(self, other: "Value | float") -> "Value":
         return self._compare(">=", other)
 

@@ -10,17 +10,15 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from rulenet.engine import jit
-from rulenet.engine.instructions import BITS
-from rulenet.engine.kernel import Job, Shape, kernel
+from rulenet.engine.instructions import BITS, NUMBERS
+from rulenet.engine.kernel import CACHE_LINE, Job, Shape, kernel
 from rulenet.engine.schedule import Schedule
 from rulenet.engine.threads import core_count, in_parallel
 from rulenet.errors import RulenetError
 from rulenet.network import Array, Network
 
-_REGISTERS_PER_TILE = 8
 _FEW_ROWS = 4  # up to here, a tile one row wide is quicker than padding a wide one
 _WORK_PER_THREAD = 2**26  # instructions × rows, a few milliseconds
-_CACHE_LINE = 64
 
 
 class OutOfRange(RulenetError):
@@ -48,8 +46,7 @@ class Engine:
         self.dtype = np.dtype(dtype or (np.float64 if network.precise else np.float32))
         self._cpu = cpu or jit.host()
         self._schedule = Schedule.of(network, self.keep)
-        self._opcodes = frozenset(np.flatnonzero(np.bincount(self._schedule.opcodes)).tolist())
-        if self.dtype.kind != "f" and not self._opcodes <= {0, 1, *BITS}:
+        if self.dtype.kind != "f" and self._schedule.used & (NUMBERS.keys() - BITS.keys()):
             raise RulenetError("only minimum, maximum and 1 − x can be computed on bits")
         self.reweight(network.weights, network.biases)
 
@@ -75,7 +72,7 @@ class Engine:
         """
         source = self._readable(x)
         rows, cores = len(source), core_count(threads)
-        lanes = self._cpu.vector_bytes * _REGISTERS_PER_TILE // self.dtype.itemsize
+        lanes = self._cpu.tile_bytes // self.dtype.itemsize
         if rows <= _FEW_ROWS:
             lanes, source = 1, np.asfortranarray(source)
         elif rows < lanes:
@@ -102,9 +99,7 @@ class Engine:
                 source = np.asfortranarray(source, self.dtype)
             elif source.dtype.kind not in "biufO":
                 raise TypeError(f"they are of type {source.dtype}")
-            elif source.dtype == np.uint8 and source.flags.f_contiguous:
-                pass
-            elif source.dtype not in (np.float32, np.float64):
+            elif source.dtype.char not in ("fdB" if source.flags.f_contiguous else "fd"):
                 source = source.astype(self.dtype)
         except (TypeError, ValueError) as error:
             raise RulenetError(f"receptors must be an array of numbers: {error}") from None
@@ -122,14 +117,21 @@ class Engine:
         widest = min(receptors, self._cpu.vector_bytes // source.itemsize)
         block = 0 if by_column else 1 << widest.bit_length() - 1
         shape = Shape(
-            self._opcodes, self.dtype, source.dtype, result.dtype, lanes, block, self._cpu
+            self._schedule.used,
+            self._schedule.phrases,
+            self.dtype,
+            source.dtype,
+            result.dtype,
+            lanes,
+            block,
+            self._cpu,
         )
         slot_count = max(self._schedule.slot_count, receptors + 1)
-        slots = np.empty(slot_count * lanes * self.dtype.itemsize + _CACHE_LINE, np.uint8)
+        slots = np.empty(slot_count * lanes * self.dtype.itemsize + CACHE_LINE, np.uint8)
         program = self._program
         job = Job(
             program=program.ctypes.data,
-            slots=-(-slots.ctypes.data // _CACHE_LINE) * _CACHE_LINE,
+            slots=-(-slots.ctypes.data // CACHE_LINE) * CACHE_LINE,
             source=source.ctypes.data,
             source_stride=column_stride if by_column else row_stride,
             receptors=receptors,

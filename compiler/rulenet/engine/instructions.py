@@ -2,7 +2,8 @@
 
 The kernel is an accumulator machine whose registers each hold a tile of rows. An instruction
 computes a new accumulator from the old one, one slot `x` and three constants `a`, `b` and `c`,
-and may also store it in a slot.
+and may also store it in a slot. A second register, the total, lets a wide neuron take in one
+input after another without a trip through memory.
 """
 
 import math
@@ -19,6 +20,10 @@ from rulenet.network import TINY
 class Opcode(IntEnum):
     HALT = 0
     EMIT = auto()  # write the accumulator to the result column `x`
+    OPEN_TOTAL = auto()
+    ADD_TO_TOTAL = auto()
+    RAISE_TOTAL = auto()
+    TAKE_TOTAL = auto()
     CONSTANT = auto()
     FETCH = auto()
     LOAD = auto()
@@ -85,6 +90,13 @@ NUMBERS: Algebra = {
     Opcode.CAPPED: lambda acc, x, a, b, c: acc.min(1),
     Opcode.PASS: lambda acc, x, a, b, c: acc.where(acc >= c, 0),
     Opcode.RECIPROCAL: lambda acc, x, a, b, c: acc.like(1) / acc.max(TINY),
+}
+
+# These change the total instead of the accumulator.
+TOTALS: dict[Opcode, Callable[[Value, Value, Value], Value]] = {
+    Opcode.OPEN_TOTAL: lambda total, acc, a: acc,
+    Opcode.ADD_TO_TOTAL: lambda total, acc, a: total + a * acc,
+    Opcode.RAISE_TOTAL: lambda total, acc, a: total.max(acc) if acc.is_float else total | acc,
 }
 
 # One bit a row, for networks of minimum, maximum and 1 − x. A constant of 1 has every bit set.

@@ -27,6 +27,11 @@ class Cpu(NamedTuple):
     features: str
     vector_bytes: int
 
+    @property
+    def tile_bytes(self) -> int:
+        """As wide as leaves registers for the accumulator, the total and one operand."""
+        return 512 if self.vector_bytes == 64 else 128
+
 
 @cache
 def host() -> Cpu:

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,10 @@ from llvmlite import ir
 
 from rulenet.engine import jit
 from rulenet.engine.emitter import INDEX, WORD, Value, Variable, llvm_type, loop
-from rulenet.engine.instructions import BITS, NUMBERS, Opcode, layout
+from rulenet.engine.interpreter import Interpreter
+
+CACHE_LINE = 64
+_TILES_AHEAD = 2
 
 
 class Job(ctypes.Structure):
@@ -36,6 +39,7 @@ class Shape(NamedTuple):
     """All that a kernel is specialised for. The network itself is data."""
 
     opcodes: frozenset[int]
+    phrases: tuple[bytes, ...]
     dtype: np.dtype[Any]  # computed in
     source: np.dtype[Any]
     result: np.dtype[Any]
@@ -44,7 +48,7 @@ class Shape(NamedTuple):
     cpu: jit.Cpu
 
 
-@cache
+@lru_cache(maxsize=256)
 def kernel(shape: Shape) -> Callable[[int], int]:
     """A function of a `Job`'s address. It returns 0 if it read a number outside 0..1, else 1."""
     module = ir.Module()
@@ -59,6 +63,7 @@ class _Generator:
         self.builder, self.shape = builder, shape
         self.job = {name: (job + 8 * i).load(WORD) for i, (name, *_) in enumerate(Job._fields_)}
         self.tile = llvm_type(shape.dtype, shape.lanes)
+        self.lines_per_column = shape.lanes * shape.source.itemsize // CACHE_LINE
         self.in_range = Variable(Value(builder, ir.IntType(1)(1)))
 
         stop = self.job["stop"]
@@ -69,7 +74,11 @@ class _Generator:
                 self._read_rows(row)
             else:
                 self._read_columns(row)
-            self._interpret(row)
+            write, read_ahead = partial(self._write, row), partial(self._read_ahead, row)
+            interpreter = Interpreter(shape.dtype, shape.lanes, self._slot, write, read_ahead)
+            steps = interpreter.generate(self.job["program"], shape.opcodes, shape.phrases)
+            with loop(steps, self.job["receptors"] * self.lines_per_column) as line:
+                read_ahead(line)
         builder.ret(self.in_range.get().convert(INDEX).ir)
 
     def _slot(self, number: Value) -> Value:
@@ -93,7 +102,7 @@ class _Generator:
             self._slot(column + 1).store(tile)
 
     def _read_rows(self, row: Value) -> None:
-        job, (_, dtype, source, _, lanes, block, cpu) = self.job, self.shape
+        job, (_, _, dtype, source, _, lanes, block, cpu) = self.job, self.shape
         height = cpu.vector_bytes // source.itemsize
         with loop(0, row.like(lanes), height) as lane, loop(0, job["receptors"], block) as column:
             column = column.min(job["receptors"] - block)
@@ -105,52 +114,24 @@ class _Generator:
             for offset, vector in enumerate(columns):
                 (self._slot(column + (1 + offset)) + lane * dtype.itemsize).store(vector)
 
-    def _interpret(self, row: Value) -> None:
-        builder, shape = self.builder, self.shape
-        fields = layout(shape.dtype)
-        algebra = NUMBERS if shape.dtype.kind == "f" else BITS
-        entry = builder.block
-        dispatch, finish, halt, nowhere = (builder.append_basic_block() for _ in range(4))
-        builder.branch(dispatch)
+    def _read_ahead(self, row: Value, line: Value) -> None:
+        """Prefetch one cache line of a coming tile, so that memory works while the core does."""
+        job, shape, per_column = self.job, self.shape, self.lines_per_column
+        if not per_column:
+            return
+        line, row = line.min(job["receptors"] * per_column - 1), row + _TILES_AHEAD * shape.lanes
+        if shape.block:
+            offset = row * job["source_stride"] + line * CACHE_LINE
+        else:
+            column = line >> per_column.bit_length() - 1
+            offset = column * job["source_stride"] + row * shape.source.itemsize
+            offset += (line - column * per_column) * CACHE_LINE
+        (job["source"] + offset).prefetch()
 
-        builder.position_at_end(finish)
-        outcome = Value(builder, builder.phi(self.tile))
-        builder.position_at_end(nowhere)
-        builder.unreachable()
-        builder.position_at_end(dispatch)
-        counter, acc = Value(builder, builder.phi(WORD)), Value(builder, builder.phi(self.tile))
-
-        def field(name: str) -> Value:
-            dtype, offset = fields.fields[name][:2]  # type: ignore[index]
-            value = (counter + offset).load(llvm_type(dtype))
-            return acc.like(value) if name in "abc" else value.convert(WORD)
-
-        switch = builder.switch(field("opcode").ir, nowhere)
-        switch.add_case(int(Opcode.HALT), halt)
-        for opcode in sorted(shape.opcodes - {Opcode.HALT}):
-            builder.position_at_end(builder.append_basic_block())
-            switch.add_case(opcode, builder.block)
-            value = acc
-            if opcode == Opcode.EMIT:
-                column = self.job["result"] + field("x") * self.job["result_stride"]
-                result = acc.convert(llvm_type(shape.result, shape.lanes))
-                (column + row * shape.result.itemsize).store(result)
-            else:
-                x = self._slot(field("x")).load(self.tile)
-                value = algebra[Opcode(opcode)](acc, x, field("a"), field("b"), field("c"))
-            outcome.ir.add_incoming(value.ir, builder.block)
-            builder.branch(finish)
-
-        builder.position_at_end(finish)
-        target = field("target")
-        with builder.if_then((target > 0).ir):
-            self._slot(target).store(outcome)
-        counter.ir.add_incoming(self.job["program"].ir, entry)
-        counter.ir.add_incoming((counter + fields.itemsize).ir, builder.block)
-        acc.ir.add_incoming(self.tile(None), entry)
-        acc.ir.add_incoming(outcome.ir, builder.block)
-        builder.branch(dispatch)
-        builder.position_at_end(halt)
+    def _write(self, row: Value, column: Value, tile: Value) -> None:
+        job, result = self.job, self.shape.result
+        address = job["result"] + column * job["result_stride"] + row * result.itemsize
+        address.store(tile.convert(llvm_type(result, self.shape.lanes)))
 
 
 def _transposed(rows: list[Value]) -> list[Value]:

@@ -12,10 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulenet.engine.instructions import Opcode, layout
+from rulenet.engine.phrases import phrased
 from rulenet.network import Array, Combine, Network, Transfer
 
 _ZERO, _ONE, _WEIGHTS = 0, 1, 2  # positions in the table of constants
 _NOTHING = -1
+
+_WIDE = 8  # inputs yet to be computed, from which a neuron gathers them in the total
+_MANY_READERS = 4
+_MOST_DONE_FIRST = 1024
 
 _FOLDS = {
     Combine.PRODUCT.value: (Opcode.MULTIPLY, _ONE),
@@ -33,6 +38,8 @@ class Schedule(NamedTuple):
     targets: Array
     constants: Array  # (instructions, 3)
     slot_count: int
+    used: frozenset[int]  # the opcodes that occur
+    phrases: tuple[bytes, ...]
 
     @classmethod
     def of(cls, network: Network, keep: Sequence[int]) -> "Schedule":
@@ -42,7 +49,9 @@ class Schedule(NamedTuple):
         slots = _allocate(np.where(reads, operands, _NOTHING), network.receptor_count)
         operands = np.where(reads, slots[operands], np.maximum(operands, 0))
         targets = slots[network.receptor_count :]
-        return cls(opcodes, operands, targets, code[:, 2:], int(slots.max()) + 1)
+        used = frozenset(np.flatnonzero(np.bincount(opcodes)).tolist())
+        marked, phrases = phrased(opcodes, targets)
+        return cls(marked, operands, targets, code[:, 2:], int(slots.max()) + 1, used, phrases)
 
     def program(self, network: Network, weights: Array, biases: Array, dtype: Any) -> Array:
         per_neuron = (biases, network.thresholds, network.floors, network.quorums)
@@ -62,26 +71,42 @@ class _Planner:
         size, self.receptor_count = len(network), network.receptor_count
         self.offsets, self.sources = network.offsets.tolist(), network.sources.tolist()
         self.combines, self.transfers = network.combines.tolist(), network.transfers.tolist()
-        self.quorums = network.quorums.tolist()
+        self.network, self.quorums = network, network.quorums.tolist()
+        self.shapes = (network.levels << 32 | np.diff(network.offsets)).tolist()
         self.biases = _WEIGHTS + len(self.sources)
         self.thresholds, self.floors, self.counts = (self.biases + i * size for i in (1, 2, 3))
         self.values = [*range(self.receptor_count), *[_NOTHING] * (size - self.receptor_count)]
         self.code: list[tuple[int, int, int, int, int]] = []
         self.held = _NOTHING  # the value in the accumulator
+        self.total_is_free = True
 
     def plan(self, keep: Sequence[int]) -> Array:
+        for neuron in self._widely_shared(keep):
+            self._compute(neuron)
         for column, neuron in enumerate(keep):
-            pending = [self._visit(neuron)] if self.values[neuron] == _NOTHING else []
-            while pending:
-                source = next(pending[-1], None)
-                if source is None:
-                    pending.pop()
-                else:
-                    pending.append(self._visit(source))
+            self._compute(neuron)
             self._hold(self.values[neuron])
             self._emit(Opcode.EMIT, column)
         self._emit(Opcode.HALT)
         return np.fromiter(chain.from_iterable(self.code), np.int64).reshape(-1, 5)
+
+    def _widely_shared(self, keep: Sequence[int]) -> list[int]:
+        """First-layer neurons that many read. Done first, they leave the rest more regular."""
+        network = self.network
+        readers = np.bincount(network.sources, minlength=len(network))
+        shared = np.flatnonzero((readers >= _MANY_READERS) & (network.levels == 1))
+        if not 0 < len(shared) <= _MOST_DONE_FIRST:
+            return []
+        return sorted(shared[network.upstream(keep)[shared]].tolist(), key=self.shapes.__getitem__)
+
+    def _compute(self, neuron: int) -> None:
+        pending = [self._visit(neuron)] if self.values[neuron] == _NOTHING else []
+        while pending:
+            source = next(pending[-1], None)
+            if source is None:
+                pending.pop()
+            else:
+                pending.append(self._visit(source))
 
     def _emit(
         self, opcode: int, x: int = _NOTHING, a: int = _ZERO, b: int = _ZERO, c: int = _ZERO
@@ -102,6 +127,8 @@ class _Planner:
                 if self.values[self.sources[synapse]] == _NOTHING:
                     yield self.sources[synapse]
             self._gated_sum(neuron, synapses)
+        elif len(synapses) >= _WIDE and self._can_total(neuron, synapses):
+            yield from self._total(neuron, synapses)
         elif self.combines[neuron] == Combine.SUM:
             yield from self._sum(neuron, synapses)
         else:
@@ -109,6 +136,28 @@ class _Planner:
         if transfer := _TRANSFERS.get(self.transfers[neuron]):
             self._emit(transfer, c=self.thresholds + neuron)
         self.values[neuron] = self.held
+
+    def _can_total(self, neuron: int, synapses: range) -> bool:
+        if not self.total_is_free or self.combines[neuron] not in (Combine.SUM, Combine.MAXIMUM):
+            return False
+        return sum(self.values[self.sources[synapse]] == _NOTHING for synapse in synapses) >= _WIDE
+
+    def _total(self, neuron: int, synapses: range) -> Iterator[int]:
+        """Inputs of one shape go together, so that the CPU predicts the next instructions."""
+        self.total_is_free, is_sum = False, self.combines[neuron] == Combine.SUM
+        opcode = Opcode.OPEN_TOTAL
+        if is_sum:
+            self._emit(Opcode.CONSTANT, c=self.biases + neuron)
+            self._emit(opcode)
+            opcode = Opcode.ADD_TO_TOTAL
+        for synapse in sorted(synapses, key=lambda synapse: self.shapes[self.sources[synapse]]):
+            if self.values[source := self.sources[synapse]] == _NOTHING:
+                yield source
+            self._hold(self.values[source])
+            self._emit(opcode, a=_WEIGHTS + synapse)
+            opcode = Opcode.ADD_TO_TOTAL if is_sum else Opcode.RAISE_TOTAL
+        self._emit(Opcode.TAKE_TOTAL)
+        self.total_is_free = True
 
     def _sum(self, neuron: int, synapses: range) -> Iterator[int]:
         # What is summed so far is `scale · partial`, and `bias` is yet to be added.
