@@ -30,22 +30,35 @@ def evaluate_table(
     encoding: str | None = None,
     **options: Any,
 ) -> None:
+    tally = write_results(model, data, output, as_json, encoding, sys.stderr.isatty(), **options)
+    note_troubles(tally)
+    if options.get("summary"):
+        print_summary(model, tally, as_json)
+
+
+def write_results(
+    model: Model,
+    data: str,
+    output: str | None,
+    as_json: bool,
+    encoding: str | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Tally:
     with open_table(data, model.decider.schema, encoding) as table:
         headers = Lookup(((header, header) for header in table.headers), fold)
         keep = list(dict.fromkeys(headers.get(name) or name for name in options.pop("keep", ())))
         evaluation = Evaluation(model.decider, table.headers, Options(keep=keep, **options))
         results = _results(evaluation, table, keep)
-        if sys.stderr.isatty():
+        if progress:
             results = _with_progress(results)
-        if output is None and options["summary"]:
+        if output is None and options.get("summary"):
             deque(results, maxlen=0)
         elif output is None and sys.stdout.isatty() and not as_json:
             _show(results)
         else:
             write_table(results, output, ".jsonl" if as_json else "", _texts(model, table, keep))
-    note_troubles(evaluation.tally)
-    if options["summary"]:
-        print_summary(model, evaluation.tally, as_json)
+    return evaluation.tally
 
 
 def _results(evaluation: Evaluation, table: Table, keep: list[str]) -> Iterator[pl.DataFrame]:
