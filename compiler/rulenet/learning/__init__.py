@@ -1,0 +1,1 @@
+"""Learning from labelled rows, and reading what was learned back as rules."""

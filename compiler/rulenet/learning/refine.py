@@ -1,0 +1,149 @@
+"""`refine`: corrects nearly right rules by gradient descent."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import islice
+
+import numpy as np
+
+from rulenet.engine import Engine
+from rulenet.files import PathLike
+from rulenet.learning.descent import descend
+from rulenet.learning.examples import Data, Examples
+from rulenet.learning.gradient import Backpropagation
+from rulenet.learning.sigmoids import sigmoid_network
+from rulenet.learning.training import Training, progress_bar, require, scores, winners
+from rulenet.network import Array, Network, NetworkBuilder, Transfer
+from rulenet.runtime.compiled import Compiled
+from rulenet.schema import Schema
+
+BATCH_ROWS = 8192
+_CURVE_POINTS = 20
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Refinement(Training):
+    # Rows of a step, then the mean squared error on the rows learned from, and on those held out.
+    curve: Array = field(kw_only=True)
+
+    def plot(self, path: PathLike) -> None:
+        from rulenet.learning.plots import learning_curve
+
+        learning_curve(self.curve, path)
+
+
+def refine(
+    source: Compiled,
+    data: Data,
+    cv: int = 5,
+    steps: int = 300,
+    pull: float = 1.0,
+    seed: int = 0,
+    progress: bool = False,
+) -> Refinement:
+    """The network learns from all rows. Its scores come from `cv` others, each lacking a fold."""
+    require("cv", cv, 0, 1_000_000, whole=True)
+    require("steps", steps, 0, 1_000_000, whole=True)
+    require("pull", pull, 0, 1_000_000)
+    require("seed", seed, 0, 2**32 - 1, whole=True)
+    if source.trained:
+        source = Compiled.of(source.rulebase, source.target)
+    examples = Examples.read(source.schema, data)
+    order = np.random.default_rng(seed).permutation(len(examples))
+    count = min(cv, len(examples))
+    folds = np.array_split(order, count) if count > 1 else []
+    refiner = Refiner(sigmoid_network(source.rulebase, examples.schema), steps, pull)
+
+    with progress_bar((len(folds) + 1) * steps, progress) as advance:
+        network, learned = refiner.fit(examples.take(order), advance)
+        after, held_out = winners(examples.schema, network, examples.x), []
+        for fold in folds:
+            unseen = examples.take(fold)
+            rest = examples.take(order[~np.isin(order, fold)])
+            fitted, errors = refiner.fit(rest, advance, unseen)
+            after[fold] = winners(examples.schema, fitted, unseen.x)
+            held_out.append(errors)
+    curve = [refiner.marks, learned, *([np.mean(held_out, axis=0)] if folds else [])]
+    schema = _reading_only(examples.schema, source.schema, network)
+    compiled = Compiled(schema, network, source.target, source.text, "refine")
+    found = scores(source, examples, after)
+    return Refinement(compiled, found, examples.unlabelled, len(folds), curve=np.array(curve).T)
+
+
+class Refiner:
+    def __init__(self, start: Network, steps: int, pull: float) -> None:
+        self._start, self._steps, self._pull = start, steps, pull
+        self._backpropagation = Backpropagation(start)
+        # The curve falls fastest at first, so it is measured most often there.
+        self.marks = sorted({round(steps * at**2) for at in np.linspace(0, 1, _CURVE_POINTS)})
+
+    def fit(
+        self, examples: Examples, advance: Callable[[], None], watched: Examples | None = None
+    ) -> tuple[Network, list[float]]:
+        """The network, and the error on `watched` rows at each of the steps in `marks`."""
+        start, count = self._start, math.ceil(len(examples) / BATCH_ROWS)
+        parts = np.array_split(np.arange(len(examples)), count)[: self._steps + 1]
+        batches = [examples.take(rows) for rows in parts]
+        watched = (watched or examples).take(slice(BATCH_ROWS))
+        parameters = np.concatenate([start.weights, start.biases])
+        curve = [self._error(parameters, watched)]
+        path = islice(descend(start, self._backpropagation, batches, self._pull), self._steps)
+        for step, parameters in enumerate(path, 1):
+            advance()
+            if step in self.marks:
+                curve.append(self._error(parameters, watched))
+        return _with_levels(_pruned(start, parameters), examples), curve
+
+    def _error(self, parameters: Array, examples: Examples) -> float:
+        errors = self._backpropagation.errors(parameters, examples.x, examples.y)
+        return float(np.vdot(errors, errors) / np.count_nonzero(~np.isnan(examples.y)))
+
+
+def _pruned(network: Network, parameters: Array) -> Network:
+    """Without the synapses that stayed at 0, and the spare neurons that gained none."""
+    weights, biases = np.split(parameters.astype(float), [len(network.weights)])
+    builder = NetworkBuilder(list(network.names[: network.receptor_count]))
+    places, scored = list(range(network.receptor_count)), set(network.scored)
+    constants = np.zeros(len(network))
+    for neuron in range(network.receptor_count, len(network)):
+        synapses = slice(*network.offsets[neuron : neuron + 2])
+        sources, strengths = network.sources[synapses], weights[synapses]
+        bias = float(biases[neuron] + strengths @ constants[sources])
+        live = (strengths != 0) & (constants[sources] == 0)
+        places.append(len(builder.names))
+        if live.any() or neuron in scored:
+            builder.add(
+                network.names[neuron],
+                [places[source] for source in sources[live]],
+                strengths[live].tolist(),
+                transfer=Transfer(network.transfers[neuron]),
+                bias=bias,
+                lines=network.lines[neuron],
+            )
+        else:
+            constants[neuron] = 1 / (1 + math.exp(min(-bias, 700)))
+    return builder.build(
+        [places[neuron] for neuron in network.decisions],
+        [places[neuron] for neuron in network.undecided],
+    )
+
+
+def _with_levels(network: Network, examples: Examples) -> Network:
+    """Lowers "no decision" until every row that is labelled with a value gets one."""
+    scored, biases = Engine(network).run(examples.x), network.biases.copy()
+    parts = zip(examples.schema.outputs, examples.schema.output_slices, strict=True)
+    for (output, values), undecided in zip(parts, network.undecided, strict=True):
+        if not output.yes_no:
+            best = scored[~np.isnan(examples.y[:, values.start]), values].max(axis=1)
+            biases[undecided] = best.min(initial=biases[undecided])
+    return replace(network, biases=biases)
+
+
+def _reading_only(schema: Schema, rules: Schema, network: Network) -> Schema:
+    """An input that neither the rules nor the network came to read needs no column."""
+    sources = network.sources[network.sources < network.receptor_count]
+    read = {schema.receptor_inputs[source] for source in sources}
+    read |= {index for index, input in enumerate(rules.inputs) if input.read}
+    inputs = (replace(input, read=index in read) for index, input in enumerate(schema.inputs))
+    return replace(schema, inputs=tuple(inputs))

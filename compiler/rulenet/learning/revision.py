@@ -1,0 +1,125 @@
+"""Edits one conclusion's rules until they hold where the network draws that conclusion.
+
+An edit stays only if it mends enough situations to pay for the words that it changes.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import or_
+
+from rulenet.learning.conditions import Clause, Condition
+
+_PRICE = 6  # of a word, in situations
+_SHARE = 0.02  # and at least this share of those still wrong, or a vague neuron would fill pages
+_LONGEST_NEW_RULE = 12
+
+
+@dataclass
+class Draft:
+    clause: Clause | None  # None once it is dropped
+    original: Clause | None = None  # None if it is new
+    line: int = 0
+
+
+class Revision:
+    def __init__(
+        self, drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Condition]
+    ) -> None:
+        self._drafts, self._wanted, self._unwanted = drafts, wanted, unwanted
+        self._offered = offered
+        self._price = math.inf
+
+    def run(self) -> None:
+        while wrong := self._wrong(holding(self._drafts)):
+            price = min(self._price, max(_PRICE, _SHARE * wrong))
+            cheaper, self._price = price < self._price, price
+            edited = [self._improve(draft) for draft in self._drafts]
+            if not (any(edited) or self._add() or cheaper):
+                return
+
+    def _wrong(self, holds: int) -> int:
+        return (self._wanted & ~holds | self._unwanted & holds).bit_count()
+
+    def _cost(self, clause: Clause | None, original: Clause | None, others: int) -> float:
+        if clause is None:
+            return self._wrong(others) + self._price * (original is not None)
+        changed = clause.words ^ (original.words if original else set())
+        return self._wrong(others | clause.holds) + self._price * len(changed)
+
+    def _improve(self, draft: Draft) -> bool:
+        """Climbs from edit to best edit, and then tries doing without the rule."""
+        if (start := draft.clause) is None:
+            return False
+        others = holding([other for other in self._drafts if other is not draft])
+        best, least = start, self._cost(start, draft.original, others)
+        while True:
+            current = best
+            for edit in self._edits(current):
+                promising = self._wrong(others | edit.holds) < least
+                if promising and (cost := self._cost(edit, draft.original, others)) < least:
+                    best, least = edit, cost
+            if best is current:
+                break
+        # One rule stays, since other rules may read this conclusion.
+        dropped = others and self._cost(None, draft.original, others) < least
+        draft.clause = None if dropped else best
+        return draft.clause is not start
+
+    def _add(self) -> bool:
+        """Grows a rule for the situations that are missed, by FOIL's information gain."""
+        others = holding(self._drafts)
+        missed, unwanted = self._wanted & ~others, self._unwanted & ~others
+
+        def covered(clause: Clause) -> tuple[int, float]:
+            right = (missed & (holds := clause.holds)).bit_count()
+            return right, math.log((right + 1) / (right + (unwanted & holds).bit_count() + 2))
+
+        clause, grown = Clause(), []
+        for _ in range(_LONGEST_NEW_RULE):
+            edits, precision = list(self._edits(clause)), covered(clause)[1]
+            gains = [right * (reached - precision) for right, reached in map(covered, edits)]
+            if max(gains, default=0) <= 0:
+                break
+            grown.append(clause := edits[gains.index(max(gains))])
+        if not grown:
+            return False
+        draft = Draft(min(grown, key=lambda clause: self._cost(clause, None, others)))
+        self._improve(draft)
+        if pays := self._cost(draft.clause, None, others) < self._wrong(others):
+            self._drafts.append(draft)
+        return pays
+
+    def _edits(self, clause: Clause) -> Iterator[Clause]:
+        required, pool, quorum = clause
+        for at, condition in enumerate(required):
+            before, after = required[:at], required[at + 1 :]
+            if len(clause.conditions) > 1:
+                yield Clause(before + after, pool, quorum)
+            if pool:
+                yield Clause(before + after, (*pool, condition), quorum + 1)
+            yield from (Clause((*before, v, *after), pool, quorum) for v in condition.variants())
+        for at, condition in enumerate(pool):
+            before, after = pool[:at], pool[at + 1 :]
+            yield Clause.of(required, before + after, quorum)
+            if required or quorum > 1:
+                yield Clause.of(required, before + after, quorum - 1)
+            yield from (
+                Clause(required, (*before, v, *after), quorum) for v in condition.variants()
+            )
+        if pool:
+            yield from (Clause.of(required, pool, k) for k in (quorum - 1, quorum + 1) if k)
+        else:
+            yield from (Clause((), required, k) for k in range(1, len(required)))
+        read = clause.reads
+        for condition in self._offered:
+            if condition.reads.isdisjoint(read):
+                yield Clause((*required, condition), pool, quorum)
+                if pool:
+                    yield from (Clause(required, (*pool, condition), quorum + k) for k in (0, 1))
+
+
+def holding(drafts: Sequence[Draft]) -> int:
+    """Where any of the rules holds."""
+    return reduce(or_, (draft.clause.holds for draft in drafts if draft.clause), 0)

@@ -1,0 +1,95 @@
+"""Made-up certain rows, on which to compare a network with rules."""
+
+import math
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from rulenet.evidence.batch import Evidence, Readings
+from rulenet.learning.examples import Examples
+from rulenet.learning.sigmoids import own_receptors
+from rulenet.learning.training import winners
+from rulenet.lowering import fuzzy
+from rulenet.network import Array
+from rulenet.rulebase import Op, RuleBase
+from rulenet.schema import NO, YES, Input, Schema, format_number
+
+ROWS = 2**14
+
+_REDRAWN = (0, 0.1, 0.3, 1, 1, 1)  # the chance for each input, in equal shares of the rows
+
+
+def situations(rulebase: RuleBase, schema: Schema, seed: int) -> Readings:
+    """Half are random. The rest lie at or near a rule, which chance alone might never fire."""
+    random = np.random.default_rng(seed)
+    counts = {index: input.states for index, input in enumerate(schema.inputs) if input.read}
+    states = {index: random.integers(count, size=ROWS) for index, count in counts.items()}
+    _steer(rulebase, states, random)
+    chances = random.choice(_REDRAWN, ROWS)
+    for index, count in counts.items():
+        redrawn = random.random(ROWS) < chances
+        states[index][redrawn] = random.integers(count, size=redrawn.sum())
+    return states
+
+
+def decided_situations(rulebase: RuleBase, schema: Schema, seed: int) -> Examples:
+    """All situations if they are few, or else a sample, labelled by the rules."""
+    counts = {index: input.states for index, input in enumerate(schema.inputs) if input.read}
+    if math.prod(counts.values()) <= ROWS:
+        rows = np.arange(math.prod(counts.values()))
+        states = {}
+        for index, count in counts.items():
+            rows, states[index] = np.divmod(rows, count)
+    else:
+        states = situations(rulebase, schema, seed)
+    x = receptors_of(schema, states)
+    own = x[:, own_receptors(rulebase.schema, schema)]
+    y = winners(rulebase.schema, fuzzy.lower(rulebase), own)
+    return Examples(schema, x, y.astype(np.float32))
+
+
+def receptors_of(schema: Schema, states: Readings) -> Array:
+    return Evidence.of(schema, states, len(next(iter(states.values()))), np.float32).receptors
+
+
+def table_of(schema: Schema, states: Readings) -> pl.DataFrame:
+    inputs = ((schema.inputs[index], column) for index, column in states.items())
+    return pl.DataFrame({x.name: pl.Series(_cells(x)).gather(column) for x, column in inputs})
+
+
+def is_cut(input: Input) -> bool:
+    """It is a number whose ranges have no names of their own."""
+    return input.values == tuple(map(str, input.ranges))
+
+
+def _cells(input: Input) -> list[str]:
+    if is_cut(input):
+        return [format_number(span.first) for span in input.ranges] + [""]
+    return list(input.events) if input.exclusive else [YES, NO]
+
+
+def _steer(rulebase: RuleBase, states: Readings, random: np.random.Generator) -> None:
+    """Picks a decision for each row, and passes the wish for it down to the inputs."""
+    wishes: dict[tuple[int, bool], list[Array]] = defaultdict(list)
+    for turn, node in enumerate(rulebase.decisions):
+        wishes[node, True].append(np.arange(turn, ROWS, len(rulebase.decisions)))
+    schema = rulebase.schema
+    for node in reversed(range(len(rulebase.nodes))):
+        op, operands, quorum = rulebase.nodes[node]
+        for holds in [holds for holds in (False, True) if (node, holds) in wishes]:
+            rows = np.unique(np.concatenate(wishes.pop((node, holds))))
+            if op is Op.EVENT:
+                input = schema.receptor_inputs[node]
+                state, count = node - schema.input_slices[input].start, schema.inputs[input].states
+                if not holds:
+                    rows = rows[states[input][rows] == state]
+                shift = 0 if holds else random.integers(1, max(count, 2), len(rows))
+                states[input][rows] = (state + shift) % count
+                continue
+            count, passed = len(operands), holds != (op is Op.NOT)
+            needed = {Op.AND: count, Op.ATLEAST: quorum}.get(op, 1)
+            needed = needed if passed else count - needed + 1
+            first = random.integers(max(count, 1), size=len(rows))
+            for position, operand in enumerate(operands):
+                wishes[operand, passed].append(rows[(position - first) % count < needed])

@@ -1,0 +1,96 @@
+"""What every method of learning reports, and how it is measured."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import NamedTuple
+
+import numpy as np
+
+from rulenet.engine import Engine
+from rulenet.errors import RulenetError
+from rulenet.files import PathLike
+from rulenet.learning.examples import Examples
+from rulenet.learning.sigmoids import own_receptors
+from rulenet.network import Array, Network
+from rulenet.runtime.compiled import Compiled
+from rulenet.runtime.verdicts import Referee
+from rulenet.schema import Schema
+
+
+class Score(NamedTuple):
+    """Of the rows that have a label for one output, how many are decided rightly."""
+
+    output: str
+    rows: int
+    before: int
+    after: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Training:
+    compiled: Compiled
+    scores: tuple[Score, ...]
+    unlabelled: int = 0  # rows that were left out
+    folds: int = 0  # if 0, the scores are on the rows that were learned from
+
+    def __repr__(self) -> str:
+        return f"<Training: {self.before:.1%} right before, {self.after:.1%} after>"
+
+    @property
+    def before(self) -> float:
+        return sum(score.before for score in self.scores) / self._labels
+
+    @property
+    def after(self) -> float:
+        return sum(score.after for score in self.scores) / self._labels
+
+    @property
+    def _labels(self) -> int:
+        return sum(score.rows for score in self.scores)
+
+    def plot(self, path: PathLike) -> None:
+        raise RulenetError(f"`{self.compiled.trained}` has nothing to plot", "draw the network")
+
+
+def winners(schema: Schema, network: Network, x: Array) -> Array:
+    """A (rows, decisions) mask. Where there are blanks it holds the best guess."""
+    referee = Referee(schema, undecided_pays=False)
+    findings = referee.findings(Engine(network, network.scored).run(x, dtype=np.float32))
+    return np.hstack([referee.winners(findings, output) for output in range(len(schema.outputs))])
+
+
+def scores(source: Compiled, examples: Examples, after: Array) -> tuple[Score, ...]:
+    """Compares the labels with what `source` decides, and with the winners `after`."""
+    own = examples.x[:, own_receptors(source.schema, examples.schema)]
+    before = winners(source.schema, source.network, own)
+    found = []
+    for output, values in zip(source.schema.outputs, source.schema.output_slices, strict=True):
+        rows = ~np.isnan(examples.y[:, values.start])
+        labels = examples.y[rows, values] >= 0.5
+        right = [int((won[rows, values] == labels).all(axis=1).sum()) for won in (before, after)]
+        found.append(Score(output.name, len(labels), *right))
+    return tuple(score for score in found if score.rows)
+
+
+def require(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
+    if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
+        kind = "a whole number" if whole else "a number"
+        raise RulenetError(f"`{name}` must be {kind} from {low:,} to {high:,}, not {value!r}")
+
+
+@contextmanager
+def progress_bar(total: int, shown: bool) -> Iterator[Callable[[], None]]:
+    """Gives the function that advances it. It shows on stderr, and only on a terminal."""
+    if not shown:
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    quiet = not (console.is_terminal or console.is_jupyter)
+    with Progress(console=console, transient=True, disable=quiet, redirect_stdout=False) as bar:
+        task = bar.add_task("training", total=total)
+        yield lambda: bar.advance(task)
