@@ -22,7 +22,8 @@ BLANK_STATE = -1
 
 _BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>"})
 _TRUTH = TRUTH | {"y": True, "n": False}
-_QUOTED = re.compile(r'^\s+"(.*)"\s*$')  # CSV keeps the quotes of a cell that a space precedes
+# CSV keeps the quotes of a cell that a space precedes, and a `'` marks text for a spreadsheet.
+_QUOTED = re.compile(r"""^\s+"(.*)"\s*$|^'(?=\s*[-+=@])""")
 _CONFIDENCE_HELP = "a confidence is a number from 0 to 1, a percentage, yes or no"
 
 

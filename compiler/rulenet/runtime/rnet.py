@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 from dataclasses import asdict
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,6 +39,8 @@ def save(compiled: Compiled, path: PathLike) -> None:
     members = {"header.json": json.dumps(header).encode(), "rules.txt": compiled.text.encode()}
     for name, dtype in ARRAYS.items():
         members[name] = getattr(network, name).astype(np.dtype(dtype).newbyteorder("<")).tobytes()
+    if excess := _excess({name: len(content) for name, content in members.items()}):
+        raise RulenetError(f"the network is too large to save: {excess}")
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, content in members.items():
             # A ZipInfo has a fixed date, so the same network gives the same bytes.
@@ -47,8 +50,8 @@ def save(compiled: Compiled, path: PathLike) -> None:
 def restore(content: bytes, filename: str) -> Compiled:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.SAVED_NETWORK_BYTES:
-                raise ValueError(f"it unpacks to more than {limits.SAVED_NETWORK_BYTES >> 20} MiB")
+            if excess := _excess({m.filename: m.file_size for m in archive.infolist()}):
+                raise ValueError(excess)
             header = json.loads(_member(archive, "header.json"))
             if (version := _a(int, header["version"])) <= VERSION:
                 return _compiled(archive, header)
@@ -62,7 +65,20 @@ def restore(content: bytes, filename: str) -> Compiled:
     )
 
 
+def _excess(sizes: dict[str, int]) -> str | None:
+    if sum(sizes.values()) > limits.SAVED_NETWORK_BYTES:
+        return f"it unpacks to more than {limits.SAVED_NETWORK_BYTES >> 20:,} MiB"
+    if sizes.get("header.json", 0) > limits.SAVED_HEADER_BYTES:
+        return f"its header unpacks to more than {limits.SAVED_HEADER_BYTES >> 20} MiB"
+    return None
+
+
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+    if name not in archive.namelist():
+        raise KeyError(name)
+    # zipfile unpacks the other methods without bound, whatever size the member claims.
+    if archive.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise ValueError(f"{name} is packed by another method than deflate")
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size + 1)
 
@@ -85,9 +101,15 @@ def _compiled(archive: zipfile.ZipFile, header: Any) -> Compiled:
         precise=_a(bool, header["precise"]),
         **arrays,
     )
+    text = _member(archive, "rules.txt").decode()
+    if len(set(network.names)) < len(network):
+        raise ValueError("two neurons share a name")
+    lines = set(chain.from_iterable(network.lines))
+    if lines and not 1 <= min(lines) <= max(lines) <= text.count("\n") + 1:
+        raise ValueError("a neuron names a line that the rules lack")
     target = Target.of(_a(str, header["target"]), **header["options"])
     trained = None if header["trained"] is None else _a(str, header["trained"])
-    return Compiled(schema, network, target, _member(archive, "rules.txt").decode(), trained)
+    return Compiled(schema, network, target, text, trained)
 
 
 def _input_record(input: Input) -> dict[str, Any]:
@@ -114,6 +136,7 @@ def _input(record: Any) -> Input:
         not (input.values and all(input.values))
         or len(ranges) != count * is_number
         or not all(span.first <= span.last for span in ranges)
+        or any(ranges[a].last >= ranges[b].first for a, b in pairwise(input.ascending))
         or (input.smooth and not is_number)
         or (input.open and input.kind is not Kind.GROUP)
         or (input.kind is Kind.FLAG and count != 1 + input.blank_is_value)
@@ -134,6 +157,7 @@ def _output(record: Any) -> Output:
     if (
         not (output.values and all(output.values))
         or len(output.payoffs) not in (0, count)
+        or not np.isfinite(output.payoffs).all()
         or (output.yes_no and count != 1)
     ):
         raise ValueError(f"the output `{output.name}` is inconsistent")
@@ -143,6 +167,8 @@ def _output(record: Any) -> Output:
 def _a(kind: type[T], value: object) -> T:
     if type(value) is not kind:
         raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
+    if isinstance(value, str):
+        value.encode()  # JSON can spell half a character, which nothing could print
     return value
 
 

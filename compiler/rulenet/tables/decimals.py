@@ -28,16 +28,16 @@ class DecimalMarks:
         return cls(comma or (separator == ";" and not point), point)
 
     def plain(self, column: pl.Series, first_row: int) -> pl.Series:
-        """The column with decimal points for its decimal commas."""
-        if not self.comma:
-            return column
+        """For a table that uses the comma: the column with decimal points instead."""
+        # Polars would take a name such as ^a.*$ for a pattern.
+        name, column = column.name, column.alias("")
 
         if len(rows := column.str.contains(_POINT_OR_THOUSANDS).arg_true()):
             cell = column[rows[0]]
             help = f"write {cell.replace('.', '')} or {cell.replace('.', ',')}"
             bad = BadCell(cell, "is ambiguous in a table with decimal commas", help)
-            raise bad.in_table(first_row + rows[0], column.name)
-        if self.point:
-            return column
-        pointed = column.str.replace(",", ".", literal=True)
-        return pointed.zip_with(column.str.contains(_COMMA), column)
+            raise bad.in_table(first_row + rows[0], name)
+        if not self.point:
+            pointed = column.str.replace(",", ".", literal=True)
+            column = pointed.zip_with(column.str.contains(_COMMA), column)
+        return column.alias(name)

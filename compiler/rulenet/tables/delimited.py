@@ -160,7 +160,7 @@ def _possible_headers(lines: list[str]) -> Iterator[_Header]:
             reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
             with suppress(csv.Error):
                 cells, end = next(reader), start + reader.line_num
-                padded = line.count(f"{separator} ") >= len(cells) - 1 > 0
+                padded = line.count(f"{separator} ") == line.count(separator) > 0
                 yield _Header(cells, separator, end, padded, lines[end - 1].endswith("\n"))
 
 

@@ -89,8 +89,9 @@ def _write_text(
 
 
 def _as_text(column: pl.Series) -> pl.Series:
-    formulas = column.str.contains(_SIGNED) & ~column.str.contains(_HARMLESS)
-    return ("'" + column).zip_with(formulas, column).alias(column.name)
+    cells = column.alias("")
+    formulas = cells.str.contains(_SIGNED) & ~cells.str.contains(_HARMLESS)
+    return ("'" + cells).zip_with(formulas, cells).alias(column.name)
 
 
 def _write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
