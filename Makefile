@@ -31,4 +31,6 @@ bench: .venv/peers-installed
 
 .venv/peers-installed: .venv/dev-installed
 	$(BIN)/pip install -q --group peers
+	$(PYTHON) -m venv .venv-fuzzylite
+	$(BIN)/pip --python .venv-fuzzylite install -q --group fuzzylite
 	touch $@

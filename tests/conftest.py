@@ -26,7 +26,7 @@ def run(tmp_path, monkeypatch):
 
     def invoke(*arguments, code=0, stdin=None):
         result = CliRunner().invoke(cli, [*map(str, arguments)], stdin, catch_exceptions=False)
-        assert result.exit_code == code, result.output
+        assert code in (None, result.exit_code), result.output
         return result
 
     return invoke

@@ -18,6 +18,7 @@ from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
 from rulenet.runtime.clerk import Clerk, Row
 from rulenet.runtime.sources import compile_text, open_source
+from rulenet.tables.forks import require_polars
 
 
 def compile(text: str, target: str = "gates", **options: float | None) -> "Model":
@@ -89,6 +90,7 @@ class Model(Inspecting, Checking, Learning, Exchanging):
         from rulenet.runtime.evaluation import Evaluation, Options
         from rulenet.tables.frames import headers_of, like, to_polars
 
+        require_polars()
         kept = [keep] if isinstance(keep, str) else keep
         options = Options(scores, why, guess, kept, threads=threads)
         evaluation = Evaluation(self.decider, headers_of(frame), options)

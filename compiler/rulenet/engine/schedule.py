@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulenet.collector import collector_paused
 from rulenet.engine.instructions import Opcode, layout
 from rulenet.engine.phrases import phrased
 from rulenet.network import Array, Combine, Network, Transfer
@@ -42,6 +43,7 @@ class Schedule(NamedTuple):
     phrases: tuple[bytes, ...]
 
     @classmethod
+    @collector_paused()
     def of(cls, network: Network, keep: Sequence[int]) -> "Schedule":
         code = _Planner(network).plan(keep)
         opcodes, operands = code[:, 0], code[:, 1]

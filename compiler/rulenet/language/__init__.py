@@ -3,6 +3,7 @@
 import unicodedata
 
 from rulenet import limits
+from rulenet.collector import collector_paused
 from rulenet.errors import RulenetError
 from rulenet.language.linker import link
 from rulenet.language.parser import parse_statements
@@ -15,6 +16,7 @@ from rulenet.rulebase import RuleBase
 __all__ = ["parse", "spell"]
 
 
+@collector_paused()
 def parse(text: str, filename: str = "<rules>") -> RuleBase:
     if len(text) > limits.RULE_FILE_BYTES:
         raise RulenetError(f"{filename} is larger than {limits.RULE_FILE_BYTES >> 20} MiB")

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import cast
 
+from rulenet.collector import collector_paused
 from rulenet.lowering.target import TARGETS, Target
 from rulenet.network import Network
 from rulenet.rulebase import RuleBase
@@ -10,6 +11,7 @@ from rulenet.rulebase import RuleBase
 __all__ = ["TARGETS", "Target", "lower"]
 
 
+@collector_paused()
 def lower(rulebase: RuleBase, target: Target) -> Network:
     """A network that agrees with the rules on every certain row, or else a refusal."""
     module = import_module(f"{__name__}.{target.name.replace('-', '_')}")
