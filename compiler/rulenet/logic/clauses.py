@@ -1,55 +1,174 @@
 """A rule base as clauses for a SAT solver. A satisfying assignment is a certain row."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import accumulate
+from time import thread_time
 
 from pysat.card import CardEnc, EncType
 from pysat.solvers import Solver
 
 from rulenet.rulebase import Op, RuleBase
 
+TRUE, FALSE = 1, -1
+
 _CONFLICT_BUDGET = 100_000
+_GLANCE = 2_000  # conflicts between two looks at the clock
 
 
-class Clauses:
-    """Variable `i + 1` is true exactly where node i holds. Later variables are auxiliary."""
+class Formula:
+    """Gates over literals, of which equal ones share a variable. `deadline` is a `thread_time`."""
 
-    def __init__(self, rulebase: RuleBase) -> None:
-        self.variable_count = len(rulebase.nodes)
-        self.clauses: list[list[int]] = []
-        schema = rulebase.schema
-        for input, events in zip(schema.inputs, schema.input_slices, strict=True):
-            if input.exclusive:
-                literals = list(range(events.start + 1, events.stop + 1))
-                self.clauses += [literals, *self._at_most(1, literals)]
-        for variable, (op, operands, quorum) in enumerate(rulebase.nodes, 1):
-            literals = [operand + 1 for operand in operands]
-            negated = [-literal for literal in literals]
-            match op:
-                case Op.OR | Op.CONCLUSION:
-                    self._define_or(variable, literals)
-                case Op.NOT:
-                    self._define_or(-variable, literals)
-                case Op.AND:
-                    self._define_or(-variable, negated)
-                case Op.ATLEAST:
-                    enough = self._at_most(len(literals) - quorum, negated)
-                    self.clauses += [[-variable, *clause] for clause in enough]
-                    self.clauses += [[variable, *c] for c in self._at_most(quorum - 1, literals)]
+    def __init__(self, deadline: float = math.inf) -> None:
+        self._deadline = deadline
+        self._solver = Solver("cadical195", [[TRUE]])
+        self._variable_count = 1
+        self._gates: dict[object, int] = {}
 
-    def _define_or(self, defined: int, literals: list[int]) -> None:
-        self.clauses.append([-defined, *literals])
-        self.clauses += [[defined, -literal] for literal in literals]
+    def variable(self) -> int:
+        self._variable_count += 1
+        # The solver's models leave out variables that no clause has mentioned.
+        self.require_any([self._variable_count, TRUE])
+        return self._variable_count
 
-    def _at_most(self, bound: int, literals: list[int]) -> list[list[int]]:
+    def require_any(self, literals: Iterable[int]) -> None:
+        self._solver.add_clause(list(literals))
+
+    def choice(self, count: int) -> list[int]:
+        """New literals, of which exactly one holds."""
+        if count == 2:
+            return [first := self.variable(), -first]
+        literals = [self.variable() for _ in range(count)]
+        self.require_any(literals)
+        for earlier, literal in zip(self._running(literals), literals[1:], strict=False):
+            self.require_any([-earlier, -literal])
+        return literals
+
+    def any_of(self, literals: Iterable[int]) -> int:
+        operands = frozenset(literals) - {FALSE}
+        if len(operands) < 2 or TRUE in operands:
+            return TRUE if TRUE in operands else min(operands, default=FALSE)
+        if operands not in self._gates:
+            gate = self._gates[operands] = self.variable()
+            clauses = [[-gate, *operands], *([gate, -literal] for literal in operands)]
+            self._solver.append_formula(clauses)
+        return self._gates[operands]
+
+    def all_of(self, literals: Iterable[int]) -> int:
+        return -self.any_of([-literal for literal in literals])
+
+    def two_of(self, literals: Sequence[int]) -> int:
+        return self.any_of(
+            map(self.all_of, zip(self._running(literals), literals[1:], strict=False))
+        )
+
+    def unequal(self, a: int, b: int) -> int:
+        return FALSE if a == b else self.any_of([self.all_of([a, -b]), self.all_of([-a, b])])
+
+    def at_least(self, quorum: int, literals: Sequence[int]) -> int:
+        key = quorum, *sorted(literals)
+        if key not in self._gates:
+            gate = self._gates[key] = self.variable()
+            self._at_most(len(literals) - quorum, [-literal for literal in literals], unless=-gate)
+            self._at_most(quorum - 1, literals, unless=gate)
+        return self._gates[key]
+
+    def _at_most(self, bound: int, literals: Sequence[int], unless: int) -> None:
         encoding = EncType.seqcounter if bound < 2 else EncType.totalizer
-        formula = CardEnc.atmost(literals, bound, self.variable_count, encoding=encoding)
-        self.variable_count = max(self.variable_count, formula.nv)
-        return list(formula.clauses)
+        counter = CardEnc.atmost(literals, bound, self._variable_count, encoding=encoding)
+        self._variable_count = max(self._variable_count, counter.nv)
+        self._solver.append_formula([[unless, *clause] for clause in counter.clauses])
+
+    def _running(self, literals: Sequence[int]) -> Iterator[int]:
+        """Any of the first one, of the first two, and so on."""
+        return accumulate(literals, lambda earlier, literal: self.any_of([earlier, literal]))
+
+    @property
+    def expired(self) -> bool:
+        return thread_time() > self._deadline
+
+    def attempt(self, literals: Sequence[int], conflicts: int = _GLANCE) -> bool | None:
+        """Whether the literals can all hold. None if a short search does not tell."""
+        if self.expired:
+            return None
+        self._solver.conf_budget(conflicts)
+        answer: bool | None = self._solver.solve_limited(literals)
+        return answer
+
+    def solve(self, literals: Sequence[int]) -> bool | None:
+        """As `attempt`, but it searches until the deadline."""
+        while (answer := self.attempt(literals)) is None and not self.expired:
+            pass
+        return answer
+
+    def witness(self) -> Callable[[int], bool]:
+        """The truth of each literal, after the answer True."""
+        model = self._solver.get_model()
+        return lambda literal: model[abs(literal) - 1] == literal
+
+    def core(self, literals: Sequence[int]) -> list[int]:
+        """Those of the literals that the answer False rests on."""
+        core = set(self._solver.get_core() or ())
+        return [literal for literal in literals if literal in core]
+
+    def shrink(self, given: Sequence[int], literals: Sequence[int]) -> list[int]:
+        """As few of `literals` as short searches show to contradict `given`. All of them do."""
+        kept = list(literals)
+        if self.attempt([*given, *kept]) is False:
+            kept = self.core(kept)
+        for literal in kept[::-1]:
+            fewer = [other for other in kept if other != literal]
+            if len(fewer) < len(kept) and self.attempt([*given, *fewer]) is False:
+                kept = self.core(fewer)
+        return kept
+
+
+class Encoding:
+    """Writes the nodes of a rule base into a formula as they are asked for."""
+
+    def __init__(self, rulebase: RuleBase, formula: Formula) -> None:
+        self.rulebase, self.formula = rulebase, formula
+        self.states: dict[int, Sequence[int]] = {}  # a literal for each state of the inputs so far
+        self._literals: dict[int, int] = {}
+
+    def literal(self, node: int) -> int:
+        """What is true exactly where the node holds."""
+        nodes, literals = self.rulebase.nodes, self._literals
+        if node in literals:
+            return literals[node]
+        missing, pending = set(), [node]
+        while pending:
+            if (needed := pending.pop()) not in literals and needed not in missing:
+                missing.add(needed)
+                pending += nodes[needed].operands
+        for needed in sorted(missing):
+            literals[needed] = self._encode(needed)
+        return literals[node]
+
+    def _encode(self, node: int) -> int:
+        op, operands, quorum = self.rulebase.nodes[node]
+        formula, literals = self.formula, [self._literals[operand] for operand in operands]
+        match op:
+            case Op.EVENT:
+                return self._event(node)
+            case Op.OR | Op.CONCLUSION:
+                return formula.any_of(literals)
+            case Op.NOT:
+                return -formula.any_of(literals)
+            case Op.AND:
+                return formula.all_of(literals)
+            case Op.ATLEAST:
+                return formula.at_least(quorum, literals)
+
+    def _event(self, receptor: int) -> int:
+        schema = self.rulebase.schema
+        input = schema.receptor_inputs[receptor]
+        if input not in self.states:
+            self.states[input] = self.formula.choice(schema.inputs[input].states)
+        return self.states[input][receptor - schema.input_slices[input].start]
 
 
 def can_hold(rulebase: RuleBase, nodes: Sequence[int]) -> Iterator[bool | None]:
     """For each node, whether it holds on some certain row. None if the budget ran out."""
-    with Solver("cadical195", Clauses(rulebase).clauses) as solver:
-        for node in nodes:
-            solver.conf_budget(_CONFLICT_BUDGET)
-            yield solver.solve_limited([node + 1])
+    encoding = Encoding(rulebase, Formula())
+    return (encoding.formula.attempt([encoding.literal(n)], _CONFLICT_BUDGET) for n in nodes)
