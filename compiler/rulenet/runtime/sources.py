@@ -6,7 +6,7 @@ from typing import Any
 
 from rulenet import limits
 from rulenet.errors import RulenetError
-from rulenet.files import STDIN, PathLike, read_bytes
+from rulenet.files import STDIN, PathLike, decode, encoding_of, read_bytes
 from rulenet.lowering import Target
 from rulenet.runtime.compiled import Compiled
 
@@ -25,7 +25,8 @@ def open_source(source: PathLike, target: str | None = None, **options: Any) -> 
     is_saved = Path(source).suffix.lower() == ".rnet"
     content = read_bytes(source, limits.SAVED_NETWORK_BYTES if is_saved else limits.RULE_FILE_BYTES)
     if not is_saved and not content.startswith(_ZIP):
-        return compile_text(_rule_text(content, filename), Target.of(target, **options), filename)
+        text, name = _rule_text(content, filename)
+        return compile_text(text, Target.of(target, **options), name)
 
     from rulenet.runtime.rnet import restore
 
@@ -41,9 +42,12 @@ def open_source(source: PathLike, target: str | None = None, **options: Any) -> 
     return Compiled.of(saved.rulebase, wanted)
 
 
-def _rule_text(content: bytes, filename: str) -> str:
-    try:
-        return content.decode()
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise RulenetError(f"{filename}, line {line}: not UTF-8 text", "save it as UTF-8") from None
+def _rule_text(content: bytes, filename: str) -> tuple[str, str]:
+    """The rule text, and what to call it in a message. No rule starts as XML does."""
+    is_xml = content[:256].decode(encoding_of(content), "ignore").lstrip().startswith("<")
+    if not is_xml and Path(filename).suffix.lower() != ".dmn":
+        return decode(content, filename), filename
+
+    from rulenet.importers.dmn import dmn_rules
+
+    return dmn_rules(content, filename), f"{filename} (as rules)"

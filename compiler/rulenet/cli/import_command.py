@@ -1,0 +1,25 @@
+import click
+
+from rulenet.cli.common import note
+from rulenet.files import STDIN, protect, replacing
+from rulenet.model import load
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("-o", "--output", metavar="FILE.rules", help="[default: standard output]")
+def command(file: str, output: str | None) -> None:
+    """Write the decision tables of a DMN file as rule text.
+
+    \b
+    Example:
+      rulenet import examples/loan.dmn -o loan.rules
+    """
+    protect(output, file)
+    text = load(file).compiled.text.encode()
+    if output is None or output == STDIN:
+        click.echo(text, nl=False)
+        return
+    with replacing(output) as scratch:
+        scratch.write_bytes(text)
+    note(f"saved {output}")

@@ -1,0 +1,38 @@
+"""Networks in other tools' formats, one format a file."""
+
+from pathlib import Path
+
+from rulenet.errors import RulenetError
+from rulenet.files import PathLike, replacing
+from rulenet.runtime.compiled import Compiled
+
+
+def export(compiled: Compiled, path: PathLike) -> None:
+    """In the format that the file's suffix names."""
+    content = _content(compiled, Path(path))
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def _content(compiled: Compiled, path: Path) -> bytes:
+    match path.suffix.lower():
+        case ".onnx":
+            from rulenet.exporters.onnx import to_onnx
+
+            return to_onnx(compiled)
+        case ".v" | ".sv":
+            from rulenet.exporters.verilog import to_verilog
+
+            return to_verilog(compiled, path.stem).encode()
+        case ".graphml":
+            from rulenet.exporters.graphml import to_graphml
+
+            return to_graphml(compiled)
+        case ".rules" if compiled.trained:
+            from rulenet.learning.extraction import learned_rules
+
+            return learned_rules(compiled).encode()
+        case ".rules":
+            return compiled.text.encode()
+    help = "name it .onnx, .v for Verilog, .graphml or .rules"
+    raise RulenetError(f"cannot tell which format to write to {path}", help)

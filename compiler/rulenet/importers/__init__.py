@@ -1,0 +1,1 @@
+"""Other formats to rule text, which then compiles as any other."""
