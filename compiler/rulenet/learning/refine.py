@@ -3,15 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 import numpy as np
 
 from rulenet.engine import Engine
+from rulenet.errors import RulenetError
 from rulenet.files import PathLike
-from rulenet.learning.descent import descend
+from rulenet.learning.descent import Descent
 from rulenet.learning.examples import Data, Examples
-from rulenet.learning.gradient import Backpropagation
 from rulenet.learning.sigmoids import sigmoid_network
 from rulenet.learning.training import Training, progress_bar, require, scores, winners
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
@@ -47,15 +46,17 @@ def refine(
     require("steps", steps, 0, 1_000_000, whole=True)
     require("pull", pull, 0, 1_000_000)
     require("seed", seed, 0, 2**32 - 1, whole=True)
+    if cv == 1:
+        raise RulenetError("cross-validation takes at least 2 folds", "0 leaves it out")
     if source.trained:
         source = Compiled.of(source.rulebase, source.target)
     examples = Examples.read(source.schema, data)
     order = np.random.default_rng(seed).permutation(len(examples))
     count = min(cv, len(examples))
     folds = np.array_split(order, count) if count > 1 else []
-    refiner = Refiner(sigmoid_network(source.rulebase, examples.schema), steps, pull)
+    refiner = _Refiner(sigmoid_network(source.rulebase, examples.schema), steps, pull)
 
-    with progress_bar((len(folds) + 1) * steps, progress) as advance:
+    with progress_bar((len(folds) + 1) * (steps + 1), progress) as advance:
         network, learned = refiner.fit(examples.take(order), advance)
         after, held_out = winners(examples.schema, network, examples.x), []
         for fold in folds:
@@ -71,10 +72,9 @@ def refine(
     return Refinement(compiled, found, examples.unlabelled, len(folds), curve=np.array(curve).T)
 
 
-class Refiner:
+class _Refiner:
     def __init__(self, start: Network, steps: int, pull: float) -> None:
-        self._start, self._steps, self._pull = start, steps, pull
-        self._backpropagation = Backpropagation(start)
+        self._start, self._descent = start, Descent(start, steps, pull)
         # The curve falls fastest at first, so it is measured most often there.
         self.marks = sorted({round(steps * at**2) for at in np.linspace(0, 1, _CURVE_POINTS)})
 
@@ -82,22 +82,15 @@ class Refiner:
         self, examples: Examples, advance: Callable[[], None], watched: Examples | None = None
     ) -> tuple[Network, list[float]]:
         """The network, and the error on `watched` rows at each of the steps in `marks`."""
-        start, count = self._start, math.ceil(len(examples) / BATCH_ROWS)
-        parts = np.array_split(np.arange(len(examples)), count)[: self._steps + 1]
-        batches = [examples.take(rows) for rows in parts]
-        watched = (watched or examples).take(slice(BATCH_ROWS))
-        parameters = np.concatenate([start.weights, start.biases])
-        curve = [self._error(parameters, watched)]
-        path = islice(descend(start, self._backpropagation, batches, self._pull), self._steps)
-        for step, parameters in enumerate(path, 1):
+        parts = np.array_split(np.arange(len(examples)), math.ceil(len(examples) / BATCH_ROWS))
+        batches = [examples.take(rows) for rows in parts[: self._descent.steps]]
+        watched, curve = (watched or examples).take(slice(BATCH_ROWS)), []
+        for step, parameters in enumerate(self._descent.path(batches)):
             advance()
             if step in self.marks:
-                curve.append(self._error(parameters, watched))
-        return _with_levels(_pruned(start, parameters), examples), curve
-
-    def _error(self, parameters: Array, examples: Examples) -> float:
-        errors = self._backpropagation.errors(parameters, examples.x, examples.y)
-        return float(np.vdot(errors, errors) / np.count_nonzero(~np.isnan(examples.y)))
+                errors = self._descent.backpropagation.errors(parameters, watched.x, watched.y)
+                curve.append(float(np.vdot(errors, errors) / np.isfinite(watched.y).sum()))
+        return _with_levels(_pruned(self._start, parameters), examples), curve
 
 
 def _pruned(network: Network, parameters: Array) -> Network:

@@ -11,8 +11,8 @@ from operator import or_
 
 from rulenet.learning.conditions import Clause, Condition
 
-_PRICE = 6  # of a word, in situations
-_SHARE = 0.02  # and at least this share of those still wrong, or a vague neuron would fill pages
+_PRICE = 4  # of a word, in situations
+_SHARE = 0.005  # and at least this share of those still wrong, or a vague neuron would fill pages
 _LONGEST_NEW_RULE = 12
 
 
@@ -35,7 +35,8 @@ class Revision:
         while wrong := self._wrong(holding(self._drafts)):
             price = min(self._price, max(_PRICE, _SHARE * wrong))
             cheaper, self._price = price < self._price, price
-            edited = [self._improve(draft) for draft in self._drafts]
+            # The rule that is nearest to a fault goes first, lest another be bent to mend it.
+            edited = [self._improve(draft) for draft in sorted(self._drafts, key=self._prospect)]
             if not (any(edited) or self._add() or cheaper):
                 return
 
@@ -48,20 +49,32 @@ class Revision:
         changed = clause.words ^ (original.words if original else set())
         return self._wrong(others | clause.holds) + self._price * len(changed)
 
+    def _others(self, draft: Draft) -> int:
+        return holding([other for other in self._drafts if other is not draft])
+
+    def _best_edit(self, clause: Clause, original: Clause | None, others: int) -> Clause:
+        best, least = clause, self._cost(clause, original, others)
+        for edit in self._edits(clause):
+            promising = self._wrong(others | edit.holds) < least
+            if promising and (cost := self._cost(edit, original, others)) < least:
+                best, least = edit, cost
+        return best
+
+    def _prospect(self, draft: Draft) -> int:
+        """How many situations would be wrong after its best edit."""
+        if draft.clause is None:
+            return 0
+        others = self._others(draft)
+        return self._wrong(others | self._best_edit(draft.clause, draft.original, others).holds)
+
     def _improve(self, draft: Draft) -> bool:
-        """Climbs from edit to best edit, and then tries doing without the rule."""
+        """Climbs from best edit to best edit, and then tries doing without the rule."""
         if (start := draft.clause) is None:
             return False
-        others = holding([other for other in self._drafts if other is not draft])
-        best, least = start, self._cost(start, draft.original, others)
-        while True:
-            current = best
-            for edit in self._edits(current):
-                promising = self._wrong(others | edit.holds) < least
-                if promising and (cost := self._cost(edit, draft.original, others)) < least:
-                    best, least = edit, cost
-            if best is current:
-                break
+        best, others = start, self._others(draft)
+        while (edit := self._best_edit(best, draft.original, others)) is not best:
+            best = edit
+        least = self._cost(best, draft.original, others)
         # One rule stays, since other rules may read this conclusion.
         dropped = others and self._cost(None, draft.original, others) < least
         draft.clause = None if dropped else best

@@ -1,0 +1,95 @@
+"""Reading a trained network back as rules."""
+
+import polars as pl
+import pytest
+
+import rulenet
+from conftest import EXAMPLES
+from oracle import RandomRules
+from rulenet.learning.sigmoids import sigmoid_network
+from rulenet.runtime.compiled import Compiled
+
+
+def untouched(text):
+    """A model that counts as trained, and still computes its rules."""
+    rules = rulenet.compile(text, "fuzzy").compiled
+    return rulenet.Model(Compiled(rules.schema, rules.network, rules.target, text, "refine"))
+
+
+def test_an_unchanged_network_gives_back_rules_that_mean_the_same():
+    for seed in range(60):
+        rules = RandomRules(seed)
+        extraction = untouched(rules.text).extract()
+        assert (extraction.changes, extraction.agreement) == ((), 1), rules.text
+        cases = rules.situations()
+        expected = [rules.cells(case) for case in cases]
+        table = rulenet.compile(extraction.text).evaluate(pl.DataFrame(cases))
+        assert table.select(list(expected[0])).to_dicts() == expected, extraction.text
+
+
+@pytest.mark.parametrize("name", ["five", "guard", "speeding", "diagnosis"])
+def test_the_sigmoids_of_the_examples_read_back_unchanged(name):
+    rules = rulenet.load(EXAMPLES / f"{name}.rules").compiled
+    network = sigmoid_network(rules.rulebase, rules.schema)
+    trained = rulenet.Model(Compiled(rules.schema, network, rules.target, rules.text, "refine"))
+    extraction = trained.extract()
+    assert (extraction.changes, extraction.agreement) == ((), 1)
+    assert rulenet.compile(extraction.text).compiled.schema.outputs == rules.schema.outputs
+
+
+def test_odd_names_and_inferred_inputs_survive():
+    text = 'if "a b" & "if" = "x\\"y" then "the risk" = "very high"\nif "very high" & n < 5 then go'
+    learned = rulenet.compile(untouched(text).extract().text)
+    assert learned.compiled.schema == rulenet.compile(text).compiled.schema
+
+
+def learned(before, truth):
+    head = "input a input b input c input d input e output y\n"
+    rows = pl.DataFrame(
+        {name: [i >> bit & 1 for i in range(640)] for bit, name in enumerate("abcde")}
+    )
+    rows = rows.with_columns(rulenet.compile(head + truth).evaluate(rows)["y"])
+    extraction = rulenet.compile(head + before).refine(rows, cv=0).extract(rows)
+    assert extraction.agreement == 1
+    return extraction
+
+
+@pytest.mark.parametrize(
+    ("before", "truth"),
+    [
+        ("if a & b & c & d & e then y", "if atleast(3, a, b, c, d, e) then y"),
+        ("if a & atleast(3, b, c, d, e) then y", "if a & atleast(2, b, c, d, e) then y"),
+        ("if a & b then y", "if a & !b then y"),
+        ("if a & b then y", "if a & b then y\nif !d & c then y"),
+        ("if a & b then y\nif c & d then y", "if a & b then y"),
+        ("if a & b then p\nif p & e then y\nif c & d then y", "if c & d then y"),
+    ],
+)
+def test_the_true_rules_come_back(before, truth):
+    assert learned(before, truth).text.split("\n\n")[1].strip() == truth
+
+
+def test_the_command_says_what_changed(run, tmp_path):
+    rows = EXAMPLES / "loans.csv"
+    run("train", EXAMPLES / "loans.rules", rows, "--use", "homeowner", "--cv", 0, "-o", "l.rnet")
+    said = run("export", "l.rnet", rows, "-o", "l.rules").stdout
+    assert "changed line 12\n  - if guarantor & history != defaulted & purpose = home" in said
+    assert "added\n  + if income = high & homeowner then loan = approve\n" in said
+    assert "agree with the network on 300 of 300 rows (100.0%)" in said
+    assert "made-up situations" in run("export", "l.rnet", "-o", "again.rules").stdout
+    rulenet.load(tmp_path / "l.rnet").export(tmp_path / "python.rules")
+    assert (tmp_path / "python.rules").read_text() == (tmp_path / "l.rules").read_text()
+
+
+def test_disagreement_is_counted():
+    hebbian = rulenet.load(EXAMPLES / "loans.rules").hebb(EXAMPLES / "loans.csv")
+    rows = pl.read_csv(EXAMPLES / "loans.csv")
+    extraction = hebbian.extract(rows)
+    network, rules = (m.evaluate(rows)["loan"] for m in (hebbian, rulenet.compile(extraction.text)))
+    assert extraction.agreed == (network == rules).sum()
+    assert extraction.agreement > 0.9
+
+
+def test_rules_that_were_never_trained_are_refused():
+    with pytest.raises(rulenet.RulenetError, match="not trained"):
+        rulenet.compile("if a then b").extract()
