@@ -257,6 +257,11 @@ def test_a_workbook(evaluate):
     assert "row 9 (row 13 of the sheet `Data` in t.xlsx)" in message
 
 
+def test_a_workbook_of_one_column_keeps_its_blanks(evaluate):
+    rows = evaluate(workbook(Data=[["a"], [1], [], [0]]), name="t.xlsx", rules="if a then r")
+    assert column(rows, "decision.status") == ["certain", "incomplete", "none"]
+
+
 def test_a_workbooks_kept_cells_keep_their_sense(evaluate):
     ids = [datetime.date(2020, 1, 2), "007", -5, "=1+1"]
     content = workbook(Data=[CELLS[0], *([id, "sedan", 0, 5] for id in ids)])

@@ -30,7 +30,10 @@ SEEDS += [
     "input x: a [0, 1), b [1, inf) smooth\noutput o: p, q\npayoff p = 1\nif a then p else q",
     "input c: u, v, ...\noutput f\noutput g\nif c in {u, ?} then f\nif !f then g",
 ]
-WORDS = ["if", "then", "else", "otherwise", "input", "output", "payoff", "atleast", "xor", "in", "smooth", "number", "...", "?", "!", "&", "|", "(", ")", "[", "]", "{", "}", ",", ":", ";", "=", "!=", "<", ">=", ">", "a", "b", "r", "x", "0", "1", "-1", "2.5", "1e308", "-1e308", "1e-320", "inf", "-inf", '"a=b"', '"1"', '"x.score"', '"\\\\"', "é", "#", "\n"]
+WORDS = r"""
+if then else otherwise input output payoff atleast xor in smooth number ... ? ! & | ( ) [ ] { }
+, : ; = != < >= > a b r x 0 1 -1 2.5 1e308 -1e308 1e-320 inf -inf "a=b" "1" "x.score" "\\" é #
+""".split()  # noqa: SIM905
 _WORD = re.compile(r'"[^"\n]*"|-?[\w.]+|[<>!]=|[^ ]')
 
 

@@ -14,7 +14,7 @@ from rulenet.tables.text import TextFile
 _CONSTANTS = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}  # as Python writes them
 _TYPES: dict[frozenset[type], type[pl.DataType]] = {
     frozenset({bool}): pl.Boolean,
-    frozenset({int}): pl.Int128,
+    frozenset({int}): pl.Int64,
     frozenset({float}): pl.Float64,
     frozenset({int, float}): pl.Float64,
 }
@@ -50,7 +50,7 @@ def _rewrite(file: TextFile, target: Path) -> dict[str, set[type]]:
                 help = 'each line holds one whole object, as in {"speed": 97}'
                 raise file.error(number, "not a JSON object", help)
             for key, cell in case.items():
-                types[key].add(type(cell))
+                types[key].add(str if type(cell) is int and abs(cell) >= 2**63 else type(cell))
             print(json.dumps(case), file=strict)
     if not types:
         raise RulenetError(f"{file.name} is empty")

@@ -40,6 +40,7 @@ class WorkbookTable(Table):
             detail = str(error).splitlines()[0]
             raise RulenetError(f"{name} is damaged or not an xlsx workbook: {detail}") from None
         filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+        filled |= cells.width == 1  # there, as in CSV, an empty cell is a case
         self._sheet, self._rows = header.sheet, filled.arg_true() + header.row + 1
         self._cells = cells.filter(filled)
         self._cells.columns = self.headers = finder.headers(header.cells)
