@@ -163,9 +163,8 @@ def test_text_columns_of_each_type(dtype):
 
 def test_a_group_of_thousands_of_values():
     values = [f"v{i}" for i in range(3000)]
-    model = rulenet.compile(
-        f"input x: {', '.join(values)}; if x in {{{', '.join(values[::2])}}} then even otherwise odd"
-    )
+    every, even = ", ".join(values), ", ".join(values[::2])
+    model = rulenet.compile(f"input x: {every}; if x in {{{even}}} then even otherwise odd")
     assert (
         model.evaluate(pl.DataFrame({"x": values}))["decision"].to_list() == ["even", "odd"] * 1500
     )

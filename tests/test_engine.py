@@ -35,14 +35,12 @@ def random_network(seed, receptors=6, size=40, kinds=tuple(Transfer)):
     return builder.build(range(receptors + size - 4, receptors + size))
 
 
-def repetitive_model():
+def repetitive_rules():
     """Large and regular enough for phrases and the total register."""
     r = np.random.default_rng(0)
-    rules = [
-        f"if {' & '.join(f'(a{i}|b{j})' for i, j in r.integers(6, size=(r.integers(2, 5), 2)))} then d{n % 3}"
-        for n in range(300)
-    ]
-    return "\n".join(rules)
+    pairs = [r.integers(6, size=(r.integers(2, 5), 2)) for _ in range(300)]
+    conditions = [" & ".join(f"(a{i}|b{j})" for i, j in rule) for rule in pairs]
+    return "\n".join(f"if {condition} then d{n % 3}" for n, condition in enumerate(conditions))
 
 
 def naive(network, x, keep=None):
@@ -63,7 +61,7 @@ def test_every_kind_of_neuron(seed):
 @pytest.mark.parametrize("target", ["gates", "fuzzy", "threshold"])
 @pytest.mark.parametrize("cpu", [None, Cpu("generic", "", 16), Cpu("generic", "", 32)])
 def test_a_repetitive_network_on_this_cpu_and_on_generic_ones(target, cpu):
-    network = rulenet.compile(repetitive_model(), target).network
+    network = rulenet.compile(repetitive_rules(), target).network
     x = np.random.default_rng(1).integers(0, 9, (140, 12)) // 3 / 4
     np.testing.assert_allclose(
         Engine(network, cpu=cpu).run(x)[-9:], naive(network, x[-9:]), atol=1e-6
@@ -91,7 +89,7 @@ def test_any_row_count_and_layout(receptors, dtype):
 
 
 def test_threads_give_the_same_scores():
-    model = rulenet.compile(repetitive_model())
+    model = rulenet.compile(repetitive_rules())
     x = np.random.default_rng(0).random((250_003, 12), np.float32) * 0.4
     np.testing.assert_array_equal(model.scores(x, threads=3), model.scores(x, threads=1))
 

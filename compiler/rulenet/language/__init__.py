@@ -1,5 +1,6 @@
 """Rule text to `RuleBase`."""
 
+import re
 import unicodedata
 
 from rulenet import limits
@@ -15,16 +16,19 @@ from rulenet.rulebase import RuleBase
 
 __all__ = ["parse", "spell"]
 
+# Counts rules outside strings and comments, to refuse too many without parsing them.
+_THEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|#.*|\b(then)\b', re.IGNORECASE)
+
 
 @collector_paused()
 def parse(text: str, filename: str = "<rules>") -> RuleBase:
     if len(text) > limits.RULE_FILE_BYTES:
         raise RulenetError(f"{filename} is larger than {limits.RULE_FILE_BYTES >> 20} MiB")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    if len(text) > limits.RULES and sum(map(bool, _THEN.findall(text))) > limits.RULES:
+        raise RulenetError(f"{filename} has more than {limits.RULES:,} rules")
     report = Report(unicodedata.normalize("NFC", text), filename)
     file = RuleFile.of(parse_statements(report))
     if not file.branches and not file.defaults:
         raise RulenetError(f"{filename} has no rules", "a rule reads `if A1 & B1 then R1`")
-    if len(file.branches) > limits.RULES:
-        raise RulenetError(f"{filename} has more than {limits.RULES:,} rules")
     return link(file, Vocabulary(file, report), report)

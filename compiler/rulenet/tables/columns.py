@@ -4,9 +4,9 @@ Polars converts the cells that are spelled plainly. Each distinct other spelling
 `evidence.cells`, which alone says what a cell means.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,130 +16,94 @@ from rulenet.evidence.cells import BadCell, InputReader, check_confidences, conf
 from rulenet.network import Array
 from rulenet.schema import Kind, Schema
 from rulenet.tables.layout import Layout, columns_in
+from rulenet.tables.matching import Matcher, matcher
 
 Level = Callable[[object], float]
+
+# "no" at even positions, "yes" at odd ones
+_TRUTHS = ("no", "yes", "No", "Yes", "false", "true", "False", "True", "FALSE", "TRUE", "0", "1")
+
+
+class _Column(NamedTuple):
+    cells: pl.Series
+    converted: pl.Series | None  # numbers, or what `matcher` reads
+    matcher: Matcher | None
 
 
 class ColumnReader:
     def __init__(self, schema: Schema, layout: Layout) -> None:
-        self._layout, self._columns = layout, columns_in(layout)
+        self._layout, self._names = layout, columns_in(layout)
         self._readers = {index: InputReader(schema.inputs[index]) for index in layout}
-        self._groups = {
-            source: _group(schema.inputs[index].values)
-            for index, source in layout.items()
-            if isinstance(source, str) and schema.inputs[index].kind is Kind.GROUP
-        }
+        valued = {name: schema.inputs[i] for i, name in layout.items() if isinstance(name, str)}
+        self._groups = {n: matcher(x.values) for n, x in valued.items() if x.kind is Kind.GROUP}
+        self._flags = {name for name, input in valued.items() if input.kind is Kind.FLAG}
 
     def read(self, frame: pl.DataFrame, first_row: int = 1) -> Readings:
         """`first_row` is the number by which an error calls the frame's first row."""
-        columns, readings = self._converted(frame), {}
+        columns, readings = self._columns(frame), {}
         for index, source in self._layout.items():
             reader = self._readers[index]
             if isinstance(source, str):
                 with _locating(source, first_row):
-                    readings[index] = self._values(reader, source, *columns[source])
+                    readings[index] = _values(reader, columns[source])
                 continue
-            single = all(columns[name][0].dtype == pl.Float32 for name in source.values())
+            single = all(columns[name].cells.dtype == pl.Float32 for name in source.values())
             shape = len(reader.input.events), len(frame)
             readings[index] = confidences = np.zeros(shape, np.float32 if single else np.float64)
             for event, name in source.items():
                 with _locating(name, first_row):
-                    confidences[event] = _levels(*columns[name], confidence)
+                    confidences[event] = _levels(columns[name], confidence)
                     check_confidences(confidences[event])
         return readings
 
-    def _converted(self, frame: pl.DataFrame) -> dict[str, tuple[pl.Series, pl.Series | None]]:
-        """Each column, and what polars makes of it. One query costs far less than one a column."""
+    def _columns(self, frame: pl.DataFrame) -> dict[str, _Column]:
+        """Converts all columns in one query, which costs far less than one for each."""
         positions = {name: position for position, name in enumerate(frame.columns)}
-        columns = {name: frame.to_series(positions[name]) for name in self._columns}
-        conversions = {}
-        for name, column in columns.items():
-            cells, dtype = pl.nth(positions[name]), column.dtype
-            if name in self._groups:
-                if (conversion := self._groups[name].conversion(cells, dtype)) is not None:
-                    conversions[name] = conversion
+        columns, conversions = {}, {}
+        for name in self._names:
+            cells, selected = frame.to_series(positions[name]), pl.nth(positions[name])
+            dtype, known = cells.dtype, self._groups.get(name)
+            if name in self._flags and dtype == pl.String and len(cells) and cells[0] in _TRUTHS:
+                known = matcher(_TRUTHS)
+            if known is not None:
+                conversions[name] = known.conversion(selected, dtype)
             elif dtype.is_integer() or dtype in (pl.Boolean, pl.String, pl.Decimal):
-                conversions[name] = cells.cast(pl.Float64, strict=False)
-        numbered = (conversion.alias(str(i)) for i, conversion in enumerate(conversions.values()))
-        converted = dict(zip(conversions, frame.select(numbered), strict=True))
-        converted |= {
-            n: c for n, c in columns.items() if c.dtype.is_float() and n not in self._groups
-        }
-        return {name: (column, converted.get(name)) for name, column in columns.items()}
-
-    def _values(
-        self, reader: InputReader, name: str, column: pl.Series, converted: pl.Series | None
-    ) -> Array:
-        if converted is None or name not in self._groups:
-            return reader.reading(np.asarray(_levels(column, converted, reader.level), np.float64))
-        positions, count = self._groups[name].positions(converted), len(reader.input.values)
-        if positions.max(initial=0) < count:
-            return positions.astype(reader.state_type)
-        others = np.flatnonzero(positions >= count)
-        return reader.reading(_completed(positions, others, column, reader.level))
+                conversions[name] = selected.cast(pl.Float64, strict=False)
+            columns[name] = _Column(cells, cells if dtype.is_float() and not known else None, known)
+        wanted = {name: step for name, step in conversions.items() if step is not None}
+        results = frame.select(step.alias(str(i)) for i, step in enumerate(wanted.values()))
+        for name, converted in zip(wanted, results, strict=True):
+            columns[name] = columns[name]._replace(converted=converted)
+        return columns
 
 
-class _Group:
-    """Finds a group's values in text by their 64-bit hashes, three times as fast as a cast."""
-
-    def __init__(self, values: Sequence[str]) -> None:
-        self._enum, self._count = pl.Enum(values), len(values)
-        self._mask = min(1 << 2 * self._count.bit_length() + 2, 2**18) - 1
-        # A value that shares its place in the table with another is merely read the slow way.
-        by_seed = {seed: pl.Series(values).hash(seed).to_numpy() for seed in range(4)}
-        self._seed = max(by_seed, key=lambda seed: len(np.unique(by_seed[seed] & self._mask)))
-        hashes = by_seed[self._seed]
-        self._table = np.full(self._mask + 1, 2**63, np.uint64)
-        self._table[hashes & self._mask] = hashes ^ np.arange(self._count, dtype=np.uint64)
-
-    def conversion(self, cells: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
-        if dtype == pl.String:
-            return cells.hash(self._seed)
-        if dtype in (pl.Enum, pl.Categorical):
-            return cells.cast(self._enum, strict=False).to_physical()
-        return None
-
-    def positions(self, converted: pl.Series) -> Array:
-        """Each cell's position among the values, or a greater number if it is none of them."""
-        if converted.dtype != pl.UInt64:
-            return (
-                converted.fill_null(self._count) if converted.has_nulls() else converted
-            ).to_numpy()
-        hashes = converted.to_numpy()
-        positions: Array = self._table.take(hashes.view(np.int64) & self._mask, mode="wrap")
-        positions ^= hashes
-        return positions
+def _values(reader: InputReader, column: _Column) -> Array:
+    cells, converted, known = column
+    if known is None or converted is None:
+        return reader.reading(np.asarray(_levels(column, reader.level), np.float64))
+    positions, is_flag = known.positions(converted), reader.input.kind is Kind.FLAG
+    if positions.max(initial=0) < known.count:
+        states: Array = positions.astype(reader.state_type)
+        return ~states & 1 if is_flag else states
+    rows = np.flatnonzero(positions >= known.count)
+    others = cells.alias("cells").gather(rows)
+    numbers = others.cast(pl.Float64, strict=False) if is_flag else None
+    levels = (positions & 1 if is_flag else positions).astype(np.float64)
+    with _among(rows):
+        levels[rows] = _levels(_Column(others, numbers, None), reader.level)
+    return reader.reading(levels)
 
 
-_group = lru_cache(maxsize=4096)(_Group)
-
-
-@contextmanager
-def _locating(column: str, first_row: int) -> Iterator[None]:
-    try:
-        yield
-    except BadCell as bad:
-        raise bad.in_table(first_row + bad.row, column) from None
-
-
-def _levels(column: pl.Series, numbers: pl.Series | None, level: Level) -> Array:
+def _levels(column: _Column, level: Level) -> Array:
+    cells, numbers, _ = column
     if numbers is None:
-        return _by_spelling(column, level)
-    if numbers.null_count() == column.null_count():
+        return _by_spelling(cells, level)
+    if numbers.null_count() == cells.null_count():
         return numbers.to_numpy()
-    return _completed(
-        numbers.to_numpy(), np.flatnonzero(numbers.is_null().to_numpy()), column, level
-    )
-
-
-def _completed(known: Array, rows: Array, column: pl.Series, level: Level) -> Array:
-    """`known` as levels, with those of `rows` read from the column's cells."""
-    levels = known.astype(np.float64)
-    try:
-        levels[rows] = _by_spelling(column.alias("cells").gather(rows), level)
-    except BadCell as bad:
-        bad.row = int(rows[bad.row])
-        raise
+    levels = numbers.to_numpy(writable=True)
+    rows = np.flatnonzero(np.isnan(levels))
+    with _among(rows):
+        levels[rows] = _by_spelling(cells.alias("cells").gather(rows), level)
     return levels
 
 
@@ -162,3 +126,21 @@ def _by_spelling(column: pl.Series, level: Level) -> Array:
             bad.row = row
             raise
     return column.replace_strict(spellings, pl.Series(levels), return_dtype=pl.Float64).to_numpy()
+
+
+@contextmanager
+def _among(rows: Array) -> Iterator[None]:
+    """For reading some rows only, so that an error still names the right one."""
+    try:
+        yield
+    except BadCell as bad:
+        bad.row = int(rows[bad.row])
+        raise
+
+
+@contextmanager
+def _locating(column: str, first_row: int) -> Iterator[None]:
+    try:
+        yield
+    except BadCell as bad:
+        raise bad.in_table(first_row + bad.row, column) from None
