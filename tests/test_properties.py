@@ -17,6 +17,7 @@ EXACT = [
     ("single-layer", {}),
     ("threshold", {}),
     ("fuzzy", {}),
+    ("probability", {}),
 ]
 
 
@@ -104,3 +105,12 @@ def test_large_tables_decide_as_small_ones_do():
         rows = np.random.default_rng(seed).integers(len(small), size=140_001)
         model = rulenet.compile(rules.text)
         assert model.evaluate(small[rows], scores=True).equals(model.evaluate(small, True)[rows])
+
+
+def test_a_case_of_confidences_decides_as_its_row_in_a_table():
+    for seed in range(40):
+        model, r = rulenet.compile(RandomRules(seed).text), np.random.default_rng(seed)
+        levels = r.choice([0, 0, 1, 1, 0.3, 0.75], (25, len(model.receptors)))
+        table = pl.DataFrame(levels, model.receptors, orient="row")
+        expected = model.evaluate(table, scores=True).to_dicts()
+        assert [model.decide(case, scores=True) for case in table.to_dicts()] == expected
