@@ -18,7 +18,8 @@ class Speller:
     def __init__(self, rulebase: RuleBase) -> None:
         self._inputs = inputs = rulebase.schema.inputs
         # A yes/no input cannot stand alone if some value has the same name.
-        self._values = {v for owner in (*inputs, *rulebase.schema.outputs) for v in owner.values}
+        self._values = {value for input in inputs for value in input.values}
+        self._values |= {value for output in rulebase.schema.outputs for value in output.values}
         self._values |= {name.partition("=")[2] for name in rulebase.names.values()}
 
     def condition(self, region: Mapping[int, Set[int]]) -> str | None:

@@ -7,6 +7,7 @@ from rulenet.checking.inquiry import Inquiry, in_turn
 from rulenet.checking.regions import Regions
 from rulenet.checking.report import Finding, Search, Undecided
 from rulenet.language import spell
+from rulenet.logic.clauses import Formula
 from rulenet.rulebase import Rule
 
 
@@ -27,12 +28,16 @@ def _conflicts(inquiry: Inquiry, regions: Regions, index: int) -> Search:
     rulebase, encoding, formula = inquiry.rulebase, regions.encoding, regions.encoding.formula
     output = rulebase.schema.outputs[index]
     decisions = rulebase.decisions[rulebase.schema.output_slices[index]]
-    conflict = formula.two_of([encoding.literal(node) for node in decisions])
+    givers = [inquiry.givers.get(node, []) for node in decisions]
     claims = [
-        _Claim(rule, value, encoding.literal(rule.node))
-        for node, value in zip(decisions, output.values, strict=True)
-        for rule in inquiry.rules_for(node)
+        _Claim(
+            rulebase.rules[rule], output.values[value], encoding.literal(rulebase.rules[rule].node)
+        )
+        for rule, value in _suspects(inquiry, givers, formula)
     ]
+    if not claims:
+        return
+    conflict = formula.two_of([encoding.literal(node) for node in decisions])
     settled = True
 
     def firing(given: int, candidates: list[_Claim]) -> Iterator[_Claim]:
@@ -66,3 +71,16 @@ def _conflicts(inquiry: Inquiry, regions: Regions, index: int) -> Search:
             )
     if not settled:
         yield Undecided(f"`{output.name}`")
+
+
+def _suspects(
+    inquiry: Inquiry, givers: list[list[int]], formula: Formula
+) -> Iterator[tuple[int, int]]:
+    """Each rule and the position of its value, if it comes near a rule for another value."""
+    sets = [sum(1 << rule for rule in rules) for rules in givers]
+    once = twice = 0
+    for own in sets:
+        once, twice = once | own, twice | once & own
+    for value, (rules, own) in enumerate(zip(givers, sets, strict=True)):
+        rivals = once & ~own | twice
+        yield from ((r, value) for r in rules if formula.expired or inquiry.boxes.near(r) & rivals)

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, zip_longest
+from itertools import chain, compress, zip_longest
 from time import thread_time
 from typing import Any
 
+from rulenet.checking.boxes import Boxes
 from rulenet.checking.report import Search
 from rulenet.checking.sampling import Sample
 from rulenet.logic.clauses import Encoding, Formula
@@ -36,6 +37,16 @@ class Inquiry:
     @cached_property
     def sample(self) -> Sample:
         return Sample.of(self.rulebase, self.compiled.logic, self.givers)
+
+    @cached_property
+    def boxes(self) -> Boxes:
+        return Boxes(self.rulebase)
+
+    @cached_property
+    def ranked(self) -> set[int]:
+        """The nodes of the decisions that have priorities."""
+        ranked = (output.ranked for output in self.rulebase.schema.outputs for _ in output.values)
+        return set(compress(self.rulebase.decisions, ranked))
 
     def rules_for(self, conclusion: int) -> list[Rule]:
         return [self.rulebase.rules[index] for index in self.givers.get(conclusion, ())]

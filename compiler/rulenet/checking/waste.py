@@ -14,7 +14,9 @@ _SHRUNK_UP_TO = 16  # covering rules, since dropping each one takes a search
 def dead(inquiry: Inquiry) -> Search:
     fired, encoding = inquiry.sample.fired, inquiry.encoding()
     for index, rule in enumerate(inquiry.rulebase.rules):
-        fires = index in fired or encoding.formula.solve([encoding.literal(rule.node)])
+        if index in fired or inquiry.boxes.surely_fires(index):
+            continue
+        fires = encoding.formula.solve([encoding.literal(rule.node)])
         if fires is None:
             yield Undecided(f"line {rule.line}")
         elif not fires:
@@ -51,18 +53,20 @@ def _redundancy(
     """A rule is needed where it fires, a conclusion of it holds, and no other rule gives that."""
     rules, formula = inquiry.rulebase.rules, encoding.formula
     rule, covering = rules[index], set[int]()
-    fires = encoding.literal(rule.node)
+    near = inquiry.boxes.near(index) & ~(1 << index)
     for conclusion in rule.conclusions:
-        others = (i for i in inquiry.givers[conclusion][::-1] if i != index and i not in removed)
+        others = (i for i in inquiry.givers[conclusion][::-1] if near >> i & 1 and i not in removed)
         silent = {-encoding.literal(rules[i].node): rules[i].line for i in others}
-        given = [fires, encoding.literal(conclusion)]
+        if not silent and conclusion not in inquiry.ranked:
+            return None
+        given = [encoding.literal(rule.node), encoding.literal(conclusion)]
         needed = formula.solve([*given, *silent])
         if needed is not False:
             return None if needed else Undecided(f"line {rule.line}")
         core = formula.core(list(silent))
         core = formula.shrink(given, core) if len(core) <= _SHRUNK_UP_TO else core
         covering.update(silent[literal] for literal in core)
-    if formula.solve([fires]) is False:
+    if formula.solve([encoding.literal(rule.node)]) is False:
         return None  # it is dead
     lines = tuple(sorted(covering))
     cause = f"covered by line{'s' * (len(lines) > 1)} {listing([str(line) for line in lines])}"

@@ -25,4 +25,4 @@ class Checking(Core):
 
         if against is not None and not isinstance(against, Core):
             raise RulenetError("`against` takes a model", "open it with `rulenet.load`")
-        return check(self.compiled, against and against.compiled, allow, budget, limit)
+        return check(self.compiled, against.compiled if against else None, allow, budget, limit)

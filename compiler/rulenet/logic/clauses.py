@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from time import thread_time
 
 from pysat.card import CardEnc, EncType
@@ -24,6 +24,8 @@ class Formula:
         self._solver = Solver("cadical195", [[TRUE]])
         self._variable_count = 1
         self._gates: dict[object, int] = {}
+        self._ladders: list[list[int]] = []
+        self._runs: dict[int, tuple[int, int, int]] = {}  # by literal: a ladder, start and stop
 
     def variable(self) -> int:
         self._variable_count += 1
@@ -35,19 +37,30 @@ class Formula:
         self._solver.add_clause(list(literals))
 
     def choice(self, count: int) -> list[int]:
-        """New literals, of which exactly one holds."""
-        if count == 2:
-            return [first := self.variable(), -first]
-        literals = [self.variable() for _ in range(count)]
-        self.require_any(literals)
-        for earlier, literal in zip(self._running(literals), literals[1:], strict=False):
-            self.require_any([-earlier, -literal])
-        return literals
+        """New literals, of which exactly one holds.
+
+        They stand on a ladder, whose rung i says that one of the first i holds. Any run of them
+        is then two rungs, and comparisons of a number imply each other without a search.
+        """
+        ladder = [FALSE, *(self.variable() for _ in range(count - 1)), TRUE]
+        self._solver.append_formula([[-lower, upper] for lower, upper in pairwise(ladder)])
+        self._ladders.append(ladder)
+        return [self._run(len(self._ladders) - 1, i, i + 1) for i in range(count)]
+
+    def _run(self, ladder: int, start: int, stop: int) -> int:
+        rungs = self._ladders[ladder]
+        literal = self.all_of([-rungs[start], rungs[stop]])
+        self._runs[literal] = ladder, start, stop
+        return literal
 
     def any_of(self, literals: Iterable[int]) -> int:
         operands = frozenset(literals) - {FALSE}
         if len(operands) < 2 or TRUE in operands:
             return TRUE if TRUE in operands else min(operands, default=FALSE)
+        if all(operand in self._runs for operand in operands):
+            runs = sorted(self._runs[operand] for operand in operands)
+            if all((a[0], a[2]) == b[:2] for a, b in pairwise(runs)):
+                return self._run(*runs[0][:2], runs[-1][2])
         if operands not in self._gates:
             gate = self._gates[operands] = self.variable()
             clauses = [[-gate, *operands], *([gate, -literal] for literal in operands)]
@@ -58,9 +71,8 @@ class Formula:
         return -self.any_of([-literal for literal in literals])
 
     def two_of(self, literals: Sequence[int]) -> int:
-        return self.any_of(
-            map(self.all_of, zip(self._running(literals), literals[1:], strict=False))
-        )
+        earlier = accumulate(literals, lambda some, literal: self.any_of([some, literal]))
+        return self.any_of(map(self.all_of, zip(earlier, literals[1:], strict=False)))
 
     def unequal(self, a: int, b: int) -> int:
         return FALSE if a == b else self.any_of([self.all_of([a, -b]), self.all_of([-a, b])])
@@ -78,10 +90,6 @@ class Formula:
         counter = CardEnc.atmost(literals, bound, self._variable_count, encoding=encoding)
         self._variable_count = max(self._variable_count, counter.nv)
         self._solver.append_formula([[unless, *clause] for clause in counter.clauses])
-
-    def _running(self, literals: Sequence[int]) -> Iterator[int]:
-        """Any of the first one, of the first two, and so on."""
-        return accumulate(literals, lambda earlier, literal: self.any_of([earlier, literal]))
 
     @property
     def expired(self) -> bool:
@@ -163,9 +171,10 @@ class Encoding:
     def _event(self, receptor: int) -> int:
         schema = self.rulebase.schema
         input = schema.receptor_inputs[receptor]
+        event: int = receptor - schema.input_slices[input].start
         if input not in self.states:
             self.states[input] = self.formula.choice(schema.inputs[input].states)
-        return self.states[input][receptor - schema.input_slices[input].start]
+        return self.states[input][event]
 
 
 def can_hold(rulebase: RuleBase, nodes: Sequence[int]) -> Iterator[bool | None]:
