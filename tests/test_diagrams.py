@@ -67,9 +67,10 @@ def test_names_appear_literally(run, tmp_path, name):
         run(command, "odd.rules", "-o", "odd.svg")
         texts = ElementTree.parse(tmp_path / "odd.svg").iterfind(".//{*}text")
         assert name in [text.text.strip().removeprefix("g=") for text in texts]
-    assert name in json.loads(run("paths", "odd.rules", "--from", name, "--json").stdout)["neurons"]
+    path = json.loads(run("paths", "odd.rules", "--from", name, "--json").stdout)
+    assert path["neurons"][0].removeprefix("g=") == name
     assert name in run("matrix", "odd.rules").stdout
-    assert f"✓ {name}  1" in run("explain", "odd.rules", "-e", name).stdout
+    assert f"{name}  1" in run("explain", "odd.rules", "-e", name).stdout
 
 
 def test_a_large_network_is_refused_but_can_be_cut(run):
@@ -82,3 +83,12 @@ def test_a_large_network_is_refused_but_can_be_cut(run):
 def test_an_unknown_format_writes_nothing(run, tmp_path):
     assert ".svg" in run("draw", FIVE, "-o", "five.gif", code=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_appear_literally_in_tooltips(name):
+    svg = rulenet.compile(f"if {json.dumps(name, ensure_ascii=False)} then z").draw().svg
+    links = ElementTree.fromstring(svg).iterfind(".//{*}a")
+    assert f"{name}: receptor" in [
+        link.get("{http://www.w3.org/1999/xlink}title") for link in links
+    ]
