@@ -1,0 +1,1 @@
+"""The page behind `rulenet explore`. It only shows what the Python side computes."""

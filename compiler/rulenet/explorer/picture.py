@@ -1,0 +1,62 @@
+"""The diagram that the page lights up: a whole network, or the part behind one neuron."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from rulenet.analysis.anatomy import Anatomy
+from rulenet.analysis.paths import ExcitationPath
+from rulenet.network import Array, Network
+from rulenet.render.diagram import SYNAPSES, diagram
+from rulenet.render.display import Diagram
+
+WHOLE = 150  # neurons
+PART = 60
+
+# The page has its own legend and background, and writes excitations between the neurons.
+_SETTINGS = 'graph [label="" bgcolor=transparent nodesep=0.2 ranksep=0.42]'
+
+
+def fits_whole(network: Network) -> bool:
+    visible = network.visible
+    return bool(visible.sum() <= WHOLE and visible[network.targets].sum() <= SYNAPSES)
+
+
+def whole(anatomy: Anatomy) -> dict[str, Any]:
+    neurons = np.flatnonzero(anatomy.network.visible).tolist()
+    return _picture(ExcitationPath(anatomy), neurons, len(neurons))
+
+
+def part(anatomy: Anatomy, end: int, excitation: Array) -> dict[str, Any]:
+    """All that leads to `end` or, of too much, the chains that are most excited."""
+    network = anatomy.network
+    drawn = list(islice(_strongest_first(network, end, excitation), PART))
+    while np.isin(network.sources[np.isin(network.targets, drawn)], drawn).sum() > SYNAPSES:
+        del drawn[len(drawn) * 3 // 4 :]
+    path = ExcitationPath(anatomy, to=network.names[end])
+    path.from_receptors = False
+    path.static = {n: [s for s in network.inputs[n] if s in drawn] for n in sorted(drawn)}
+    return _picture(path, drawn, int(network.upstream([end]).sum()))
+
+
+def _strongest_first(network: Network, end: int, excitation: Array) -> Iterator[int]:
+    """Depth first, so that a rule is drawn down to its receptors before the next one starts."""
+    pending, seen = [end], set()
+    while pending:
+        if (neuron := pending.pop()) not in seen:
+            seen.add(neuron)
+            yield neuron
+            pending += sorted(network.inputs[neuron], key=excitation.__getitem__)
+
+
+def _picture(path: ExcitationPath, neurons: list[int], total: int) -> dict[str, Any]:
+    network = path.network
+    dot = diagram(path).rstrip().removesuffix("}") + _SETTINGS + "}"
+    return {
+        "svg": Diagram(dot).svg,
+        "names": {neuron: network.names[neuron] for neuron in neurons},
+        "total": total,
+        "ticks": max(1, int(network.levels[neurons].max())),
+    }

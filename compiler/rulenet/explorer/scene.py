@@ -1,0 +1,142 @@
+"""One compiled network, as the documents that the page asks for. Neurons are asked for by name."""
+
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rulenet.analysis.anatomy import Anatomy
+from rulenet.analysis.explanation import Explainer
+from rulenet.analysis.paths import ExcitationPath
+from rulenet.analysis.ticks import wave
+from rulenet.errors import RulenetError, printable
+from rulenet.evidence.batch import Evidence
+from rulenet.evidence.case import Given
+from rulenet.explorer import picture
+from rulenet.explorer.controls import control
+from rulenet.lowering import TARGETS
+from rulenet.network import Array
+from rulenet.runtime.compiled import Compiled
+from rulenet.runtime.decider import Decider
+from rulenet.runtime.verdicts import Verdicts
+
+Document = dict[str, Any]
+
+RANKED = 8  # values of each output
+LISTED = 6  # rules and chains of a neuron
+
+
+class Scene:
+    def __init__(self, compiled: Compiled, revision: str) -> None:
+        self.compiled, self.revision = compiled, revision
+        self.id = f"{compiled.target.name}/{revision}"
+        self._schema, self._network = compiled.schema, compiled.network
+        self._decider, self._anatomy = Decider(compiled), Anatomy(compiled)
+        self._decisions = [self._network.names[neuron] for neuron in self._network.decisions]
+
+    def outline(self) -> Document:
+        """All that does not depend on the case."""
+        target, trained = self.compiled.target.name, self.compiled.trained
+        neurons, synapses, _ = self.compiled.size
+        return {
+            "id": self.id,
+            "target": target,
+            "targets": [target] if trained else list(TARGETS),
+            "trained": trained,
+            "neurons": neurons,
+            "synapses": synapses,
+            "large": not picture.fits_whole(self._network),
+            "inputs": [control(input) for input in self._schema.inputs],
+            "decisions": self._decisions,
+        }
+
+    def draw(self, case: Given, behind: str | None = None) -> Document:
+        """The part `behind` a neuron. A large network falls back on its leading decision."""
+        end = self._indices.get(behind) if behind else None
+        if end is None and picture.fits_whole(self._network):
+            return picture.whole(self._anatomy) | {"behind": None}
+        excitation = self._anatomy.excitation(self._decider.cases.read(case).evidence)
+        if end is None:
+            end = int(max(self._network.decisions, key=excitation.__getitem__))
+        return picture.part(self._anatomy, end, excitation) | {"behind": self._network.names[end]}
+
+    def decide(
+        self,
+        case: Given,
+        behind: str | None = None,
+        chosen: str | None = None,
+        tick: int | None = None,
+    ) -> Document:
+        """The decisions with their grounds, and the light on the part `behind` a neuron."""
+        evidence = self._decider.cases.read(case).evidence
+        verdicts = self._decider.decide(evidence)
+        won = np.concatenate([verdicts.winners(i)[0] for i in range(len(self._schema.outputs))])
+        doubted = chosen if chosen in self._decisions else None
+        payoff = float(verdicts.payoffs()[0]) if self._schema.has_payoffs else np.nan
+        return {
+            "receptors": evidence.receptors[0].tolist(),
+            "explanation": asdict(self._explainer.explain(evidence, doubted)),
+            "rankings": [self._ranking(verdicts, won, i) for i in range(len(self._schema.outputs))],
+            "payoff": None if np.isnan(payoff) else payoff,
+            "winners": self._network.decisions[won].tolist() if tick is None else [],
+            **self._light(evidence, behind, tick),
+        }
+
+    def inspect(self, neuron: str) -> Document:
+        """A neuron's rules and its static path, in from the receptors and on to the decisions."""
+        if (index := self._indices.get(neuron)) is None:
+            raise RulenetError(f"no neuron is named `{printable(neuron)}`")
+        inward = ExcitationPath(self._anatomy, to=neuron)
+        lines, text = self._network.lines[index], self.compiled.text.split("\n")
+        return {
+            "name": neuron,
+            "role": self._anatomy.roles[index],
+            "lines": [[n, text[n - 1].strip()] for n in lines[:LISTED] if 0 < n <= len(text)],
+            "line_count": len(lines),
+            "chains": inward.chains(LISTED)._asdict(),
+            "paths": [
+                np.flatnonzero(self._network.upstream([index])).tolist(),
+                list(ExcitationPath(self._anatomy, sources=neuron).static),
+            ],
+        }
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self._decider, self._anatomy)
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        network = self._network
+        return {network.names[n]: n for n in np.flatnonzero(network.visible).tolist()}
+
+    def _ranking(self, verdicts: Verdicts, won: Array, output: int) -> list[Document]:
+        values, scores = self._schema.output_slices[output], verdicts.scores[0].tolist()
+        described = self._schema.outputs[output]
+        ranked = sorted(range(values.start, values.stop), key=lambda d: (not won[d], -scores[d]))
+        return [
+            {
+                "value": described.values[decision - values.start],
+                "neuron": self._decisions[decision],
+                "score": scores[decision],
+                "won": bool(won[decision]),
+            }
+            for decision in ranked[:RANKED]
+        ]
+
+    def _light(self, evidence: Evidence, behind: str | None, tick: int | None) -> Document:
+        """The excitation of each neuron that has any, and the neurons of the dynamic path."""
+        path = ExcitationPath(self._anatomy, behind, evidence=evidence)
+        assert path.excitation is not None
+        shown = self._network.upstream(path.ends) if behind else self._network.visible
+        excited = np.flatnonzero(shown & (path.excitation != 0))
+        levels = dict(zip(excited.tolist(), path.excitation[excited].tolist(), strict=True))
+        if tick is not None:
+            levels = {}
+            for moment in wave(self._anatomy, evidence, behind)[: tick + 1]:
+                levels |= {
+                    self._indices[n]: x for n, x in (moment.excited | moment.changed).items()
+                }
+                for name in moment.silenced:
+                    del levels[self._indices[name]]
+        return {"levels": levels, "lit": [neuron for neuron in path.lit if neuron in levels]}

@@ -1,0 +1,59 @@
+"""The file being explored, compiled again whenever it has changed."""
+
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from rulenet.errors import RulenetError
+from rulenet.explorer.scene import Scene
+from rulenet.files import STDIN
+from rulenet.lowering import TARGETS, Target
+from rulenet.runtime.compiled import Compiled
+from rulenet.runtime.sources import open_source
+
+
+class Source:
+    """Keeps each target's last good scene. The options belong to the first target."""
+
+    def __init__(self, path: str, target: str | None = None, **options: Any) -> None:
+        self.name = "standard input" if path == STDIN else Path(path).name
+        self._path, self._is_file = path, path != STDIN and Path(path).is_file()
+        revision = self.revision()
+        self._newest = Scene(open_source(path, target, **options), revision)
+        self._first_target, self._options = target, options
+        self._first = self._newest.compiled
+        self._scenes = {self._first.target.name: self._newest}
+        self._compiling = {name: Lock() for name in TARGETS}
+
+    def revision(self) -> str:
+        """Changes whenever the file is saved."""
+        if not self._is_file:
+            return "fixed"
+        try:
+            status = Path(self._path).stat()
+        except OSError:
+            return "missing"
+        return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
+
+    def scene(self, id: str) -> Scene | None:
+        return next((scene for scene in list(self._scenes.values()) if scene.id == id), None)
+
+    def open(self, target: str | None, revision: str) -> tuple[Scene, str | None]:
+        """The scene for a target or, with the reason why there is none, the last good one."""
+        name = Target.of(target or self._first.target.name).name
+        with self._compiling[name]:
+            scene = self._scenes.get(name)
+            if scene is None or scene.revision != revision:
+                try:
+                    scene = Scene(self._compile(name), revision)
+                except RulenetError as error:
+                    return self._newest, str(error)
+            self._newest = self._scenes[name] = scene
+            return scene, None
+
+    def _compile(self, target: str) -> Compiled:
+        if not self._is_file:  # a pipe can be read only once
+            return Compiled.of(self._first.rulebase, Target.of(target))
+        if target == self._first.target.name:
+            return open_source(self._path, self._first_target, **self._options)
+        return open_source(self._path, target)

@@ -1,0 +1,68 @@
+// The panels under the diagram: the chosen neuron, and the findings of `check`.
+
+import { $, counted, fill, h, prose, sourceLine } from "./dom.js";
+
+const FAILING = ["gap", "conflict"];
+const RULES_SHOWN = 3;
+
+export function showNeuron(neuron, onDraw) {
+  if (!neuron) {
+    const invitation = "Choose a neuron or a decision to see its rules and its static path.";
+    return fill($("neuron"), h("p.note", {}, invitation));
+  }
+  const { name, role, lines, line_count, chains } = neuron;
+  const more = (count) => count > 0 && h("p.muted", {}, `and ${count.toLocaleString("en")} more`);
+  const hasInputs = chains.longest > 1;
+  fill(
+    $("neuron"),
+    h(
+      "div.head",
+      {},
+      h("h3", { title: name }, name),
+      h("span.tag", {}, role),
+      hasInputs && h("button", { onclick: () => onDraw(name) }, "Draw its part"),
+    ),
+    lines.map(([line, text]) => sourceLine(line, text)),
+    more(line_count - lines.length),
+    hasInputs && [
+      h("h4", {}, `Static path: ${counted(chains.total, "chain")} from the receptors`),
+      chains.listed.map((chain) => h("code.chain", {}, chain.join(" → "))),
+      more(chains.total - chains.listed.length),
+    ],
+  );
+}
+
+/** There is no report while the search runs. */
+export function showFindings(report, trained, onLoad) {
+  const status = report ? report.status ?? "undecided" : "running";
+  fill($("check-status"), h(`span.tag.${status}`, {}, status));
+  if (!report || report.error !== undefined) return fill($("findings"), h("p.note", {}, report?.error));
+  const { findings, undecided, unlisted } = report;
+  const notes = [
+    trained && "These are about the rules before training, not the trained network.",
+    status === "passed" && "Proved: on certain inputs the rules leave no gap and never conflict.",
+    ...Object.entries(undecided).map(([kind, left]) => `Time ran out for “${kind}”: ${left}.`),
+    ...unlisted.map((kind) => `Only the first findings of the kind “${kind}” are listed.`),
+  ];
+  fill(
+    $("findings"),
+    notes.map((note) => note && h("p.note", {}, note)),
+    findings.map((found) => finding(found, onLoad)),
+  );
+}
+
+function finding({ kind, message, help, condition, lines, rules, situation }, onLoad) {
+  const content = [
+    h(FAILING.includes(kind) ? "span.tag.failed" : "span.tag.undecided", {}, kind),
+    h(
+      "span",
+      {},
+      prose(message),
+      condition && h("span.source", {}, h("span.line", {}, "when"), h("code", {}, condition)),
+      rules.slice(0, RULES_SHOWN).map((rule, i) => sourceLine(lines[i], rule)),
+    ),
+  ];
+  if (!situation) return h("div.finding", { title: help }, content);
+  const properties = { title: help, onclick: () => onLoad(situation) };
+  return h("button.finding", properties, content, h("span.action", {}, "Try it"));
+}

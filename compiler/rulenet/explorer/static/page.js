@@ -1,0 +1,168 @@
+// Holds what the page shows, and asks the server again when any of it changes.
+
+import { ask, coalesced, newestOnly, Outdated, Refusal } from "./api.js";
+import { Controls } from "./controls.js";
+import { showFindings, showNeuron } from "./details.js";
+import { Diagram } from "./diagram.js";
+import { $, counted, fill, prose, slide } from "./dom.js";
+import { showResults } from "./results.js";
+
+const POLL_MS = 400;
+const TICK_MS = 650;
+
+let revision; // of the source, when it was last opened
+let scene; // the last good network
+let picture; // of that scene, or null while it is being drawn
+let report; // of `check`, or null while it runs
+let behind = null; // the neuron whose part is drawn
+let chosen = null; // the neuron that is inspected
+let validCase = {}; // the last one that the server could read
+let playing;
+
+const [newestOutline, newestPicture, newestNeuron] = [newestOnly(), newestOnly(), newestOnly()];
+const askScene = (question, body) => ask(question, { scene: scene.id }, body);
+
+const decide = coalesced(async () => {
+  const [asked, drawn, given] = [scene, picture, controls.case];
+  const tick = $("tick").value === $("tick").max ? null : $("tick").valueAsNumber;
+  try {
+    const reply = await askScene("decide", { case: given, behind: drawn?.behind, chosen, tick });
+    if (asked !== scene) return;
+    validCase = given;
+    fill($("bad-case"));
+    controls.showReceptors(reply.receptors);
+    showResults(reply, chosen, toggle);
+    if (drawn && drawn === picture) diagram.light(reply);
+  } catch (error) {
+    if (!(error instanceof Refusal)) return fail(error);
+    if (asked === scene) fill($("bad-case"), prose(error.message));
+  }
+});
+
+const controls = new Controls($("controls"), decide);
+const diagram = new Diagram($("diagram"), $("legend"), toggle);
+
+async function open() {
+  $("notice").textContent = "compiling…";
+  const reply = await newestOutline(ask("outline", scene && { target: $("target").value }));
+  $("notice").textContent = "";
+  revision = reply.revision;
+  $("name").textContent = reply.name;
+  document.title = `${reply.name} · rulenet`;
+  if (!scene || !reply.fault || scene.outdated) show(reply.scene, reply.fault);
+  $("fault").hidden = !reply.fault;
+  fill($("fault").firstChild, reply.fault && `error: ${reply.fault}`);
+  fill($("fault").lastChild, `Below is the last good network, for the target ${scene.target}.`);
+}
+
+function show(outline, fault) {
+  const wanted = fault && scene ? $("target").value : outline.target;
+  [scene, report, validCase] = [outline, null, {}];
+  const size = [counted(scene.neurons, "neuron"), counted(scene.synapses, "synapse")];
+  if (scene.trained) size.push(`trained by ${scene.trained}`);
+  $("size").textContent = size.join(" · ");
+  fill($("target"), scene.targets.map((name) => new Option(name, name, false, name === wanted)));
+  controls.build(scene.inputs);
+  showFindings(null);
+  picture = null;
+  decide().then(() => draw(behind));
+}
+
+async function draw(neuron) {
+  const asked = scene;
+  const drawn = await newestPicture(askScene("draw", { case: validCase, behind: neuron }));
+  if (asked !== scene) return;
+  [picture, behind] = [drawn, drawn.behind];
+  diagram.show(picture);
+  const parts = [...new Set([...scene.decisions, behind ?? scene.decisions[0]])];
+  fill(
+    $("behind"),
+    !scene.large && new Option("Whole network", ""),
+    parts.map((name) => new Option(`Behind ${name}`, name, false, name === behind)),
+  );
+  const count = Object.keys(picture.names).length;
+  $("redraw").hidden = count === picture.total;
+  $("redraw").textContent = `↻ ${count} of ${counted(picture.total, "neuron")}`;
+  $("tick").max = picture.ticks;
+  stop();
+  setTick(picture.ticks);
+  await inspect();
+}
+
+async function inspect() {
+  const asking = chosen ? askScene("inspect", { neuron: chosen }) : Promise.resolve(null);
+  const neuron = await newestNeuron(asking).catch((error) => {
+    if (!(error instanceof Refusal)) throw error;
+    return (chosen = null); // it has gone from the rules
+  });
+  showNeuron(neuron, draw);
+  diagram.trace(neuron);
+}
+
+function toggle(neuron) {
+  chosen = neuron === chosen ? null : neuron;
+  const isDrawn = picture && Object.values(picture.names).includes(chosen);
+  if (chosen && (!isDrawn || (behind && behind !== chosen && scene.decisions.includes(chosen)))) {
+    return draw(chosen);
+  }
+  decide();
+  inspect();
+}
+
+function setTick(tick) {
+  slide($("tick"), tick);
+  const settled = $("tick").value === $("tick").max;
+  $("tick-name").value = settled ? "settled" : `tick ${$("tick").value}`;
+  if (settled) stop();
+  decide();
+}
+
+function play() {
+  if (playing) return stop();
+  playing = setInterval(() => setTick($("tick").valueAsNumber + 1), TICK_MS);
+  $("play").ariaPressed = true;
+  if ($("tick").value === $("tick").max) setTick(0);
+}
+
+function stop() {
+  playing = clearInterval(playing);
+  $("play").ariaPressed = false;
+}
+
+/** The next poll opens the source again. */
+function fail(error) {
+  if (error instanceof Outdated) scene.outdated = true;
+  else $("notice").textContent = error instanceof Refusal ? error.message : "the server has stopped";
+  if (!(error instanceof Refusal)) revision = null;
+}
+
+async function poll() {
+  const current = await ask("revision");
+  if (current !== revision) {
+    revision = current;
+    open();
+  } else if (scene && !report) {
+    const asked = scene;
+    const found = await askScene("findings");
+    if (asked !== scene || !found) return;
+    report = found;
+    showFindings(report, scene.trained, (situation) => controls.load(situation));
+  }
+}
+
+$("target").onchange = open;
+$("behind").onchange = () => draw($("behind").value || null);
+$("redraw").onclick = () => draw(behind);
+$("clear").onclick = () => controls.load({});
+$("play").onclick = play;
+$("tick").oninput = () => setTick($("tick").value);
+$("zoom-in").onclick = () => diagram.viewport.zoom(1.25);
+$("zoom-out").onclick = () => diagram.viewport.zoom(0.8);
+$("fit").onclick = () => diagram.viewport.fit();
+addEventListener("keydown", (event) => event.key === "Escape" && chosen && toggle(chosen));
+addEventListener("unhandledrejection", (event) => fail(event.reason));
+
+while (true) {
+  await poll().catch(fail);
+  await new Promise((resume) => setTimeout(resume, POLL_MS));
+}

@@ -1,0 +1,97 @@
+// The ranked decisions of each output, and their explanation.
+
+import { $, fill, h, number } from "./dom.js";
+
+const MARKS = new Map([
+  [true, ["holds", "✓"]],
+  [false, ["fails", "✗"]],
+  [null, ["open", "?"]],
+]);
+const PREFIXES = { guard: "given ", rival: "unless " };
+
+export function showResults({ explanation, rankings, payoff }, chosen, onChoose) {
+  const focused = document.activeElement.closest("#outputs button")?.value;
+  const outputs = explanation.outputs.map((account, i) => {
+    const objection = explanation.why_not.find((o) => o.output === account.output && !o.won);
+    return h(
+      "article.output",
+      { ariaLabel: account.output },
+      verdict(account),
+      ranking(account, rankings[i], chosen, onChoose),
+      objection && [h("h4", {}, `Why not ${objection.decision}`), tree(partsOf(objection.ground))],
+      account.grounds.map((ground) => [h("h4", {}, heading(ground)), tree(partsOf(ground))]),
+      pivot(account),
+    );
+  });
+  const note = "Rules and conditions are read as minimum and maximum; scores are the target's.";
+  fill($("outputs"), outputs, explanation.through_logic && h("p.note", {}, note));
+  fill($("payoff"), payoff !== null && ["expected payoff ", h("b", {}, `${+payoff.toPrecision(6)}`)]);
+  [...$("outputs").querySelectorAll("button")].find((row) => row.value === focused)?.focus();
+}
+
+function verdict({ output, decision, status, needs }) {
+  const answer = status === "incomplete" ? "no decision" : decision;
+  return [
+    h("h3", {}, output),
+    h("p.verdict", {}, h("strong", {}, answer), h(`span.tag.${status}`, {}, status)),
+    needs.length > 0 && h("p.note", {}, "Needs ", h("b", {}, needs.join(", ")), "."),
+  ];
+}
+
+function ranking(account, entries, chosen, onChoose) {
+  const top = Math.max(1, account.undecided, ...entries.map((entry) => entry.score));
+  const cells = (value, score) => {
+    const bar = h("span.bar");
+    bar.style.setProperty("--share", Math.max(score, 0) / top);
+    return [h("span.value", { title: value }, value), bar, h("span.level", {}, number(score))];
+  };
+  const rows = entries.map(({ value, neuron, score, won }) => {
+    const properties = { value: neuron, ariaPressed: neuron === chosen, onclick: () => onChoose(neuron) };
+    return h(won ? "button.rank.won" : "button.rank", properties, cells(value, score));
+  });
+  const hidden = Object.keys(account.scores).length - entries.length;
+  return [
+    rows,
+    hidden > 0 && h("div.rank.muted", {}, `${hidden} more`),
+    h("div.rank.muted", {}, cells("no decision", account.undecided)),
+  ];
+}
+
+function heading({ holds, text }) {
+  return holds === null ? `${text} is still open` : holds ? `Why ${text}` : `Why not ${text}`;
+}
+
+const partsOf = (ground) => (ground.parts.length ? ground : { parts: [ground] });
+
+/** The diagram already spells out a condition of plain events. */
+const isPlain = (ground) => ground.parts.every((part) => part.kind === "condition" && isPlain(part));
+
+function tree({ parts, omitted }) {
+  const items = parts.map((ground) => {
+    const [state, mark] = MARKS.get(ground.holds);
+    const weight = ground.weight === null ? "" : ` × ${number(ground.weight)}`;
+    const unfolds = ground.parts.length > 0 && (ground.kind === "rule" || !isPlain(ground));
+    const row = h(
+      `div.ground.${ground.kind}-ground`,
+      {},
+      h(`span.mark.${state}`, { role: "img", ariaLabel: state }, mark),
+      h(
+        "span",
+        {},
+        ground.kind === "rule" && h("span.line", {}, `line ${ground.lines[0]}`),
+        PREFIXES[ground.kind],
+        h("code", {}, ground.text),
+      ),
+      h("span.level", {}, number(ground.excitation) + weight),
+    );
+    return h("li", {}, row, unfolds && tree(ground));
+  });
+  return h("ul.grounds", {}, items, omitted > 0 && h("li.muted", {}, `and ${omitted} more`));
+}
+
+function pivot({ pivots: [first], needs }) {
+  if (!first?.chance) return null;
+  const effect = needs.length ? "settle" : "change";
+  const chance = `${Math.round(100 * first.chance)}%`;
+  return h("p.hint", {}, "Knowing ", h("b", {}, first.input), ` is likeliest to ${effect} this (${chance}).`);
+}
