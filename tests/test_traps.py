@@ -87,7 +87,7 @@ def test_a_subformula_written_twice_counts_once(target):
 def test_exact_compilation_gives_up_rather_than_hanging():
     r = np.random.default_rng(0)
     rules = [f"if {' & '.join(f'a{i}' for i in r.choice(300, 6))} then r" for _ in range(600)]
-    with pytest.raises(rulenet.RulenetError, match="too entangled"):
+    with pytest.raises(rulenet.RulenetError, match="for `probability`"):
         rulenet.compile("\n".join(rules), "probability")
 
 
