@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from time import thread_time
 
+import pysolvers
 from pysat.card import CardEnc, EncType
 from pysat.solvers import Solver
 
@@ -100,7 +101,10 @@ class Formula:
         if self.expired:
             return None
         self._solver.conf_budget(conflicts)
-        answer: bool | None = self._solver.solve_limited(literals)
+        try:
+            answer: bool | None = self._solver.solve_limited(literals)
+        except pysolvers.error:  # how the solver passes on Ctrl-C
+            raise KeyboardInterrupt from None
         return answer
 
     def solve(self, literals: Sequence[int]) -> bool | None:
