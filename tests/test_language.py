@@ -225,3 +225,15 @@ def test_one_run_reports_several_errors(text, lines):
 )
 def test_errors(text, fragment):
     assert fragment in error_of(text)
+
+
+def test_a_shared_conjunctor_knows_every_line_that_uses_it():
+    network = rulenet.compile("if a & b & c then X\nif a & b & d then Y").network
+    assert list(network.lines[network.names.index("a&b")]) == [1, 2]
+
+
+def test_a_very_wide_atleast_is_one_neuron_or_a_quick_refusal():
+    text = f"if atleast(1000, {', '.join(f'a{i}' for i in range(2000))}) then R"
+    assert rulenet.compile(text).compiled.size[0] == 2001
+    with pytest.raises(rulenet.RulenetError, match="too wide"):
+        rulenet.compile(text, "fuzzy")

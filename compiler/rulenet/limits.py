@@ -15,6 +15,9 @@ LINE_CHARACTERS = 2**24
 WORKBOOK_BYTES = 2**30
 SHEET_CELLS = 50_000_000
 
+# `atleast` as minimum and maximum: k · (n − k + 1), over all such conditions
+COUNTING_STEPS = 250_000
+
 # `single-layer`
 PRODUCTS = 200_000
 EXPANSION_STEPS = 3_000_000

@@ -14,11 +14,18 @@ from rulenet.lowering.wiring import Wiring
 from rulenet.network import Array, Combine, Network, Transfer
 from rulenet.rulebase import Op, RuleBase
 from rulenet.runtime.compiled import Compiled
+from rulenet.schema import Input, Output
 from rulenet.words import Lookup, fold
 
 Names = str | Iterable[str]
 
 _NAMES_COMPARED = 2000
+_WIRINGS: dict[str, type[Wiring]] = {
+    "gates": gates.Gates,
+    "uniform": uniform.Uniform,
+    "threshold": threshold.Threshold,
+    "fuzzy": fuzzy.Fuzzy,
+}
 
 
 class Role(StrEnum):
@@ -30,6 +37,7 @@ class Role(StrEnum):
     RECIPROCAL = "reciprocal"
     CONSTANT = "constant"
     TRAINED = "trained"
+    CONCLUSION = "conclusion"  # only in the rules' DAG
 
 
 ROLES = {
@@ -44,20 +52,8 @@ ROLES = {
 
 def node_neurons(rulebase: RuleBase, target: Target) -> list[int]:
     """The neuron of each node of the rules, or nothing if the target has no such neurons."""
-    wiring: Wiring
-    match target.name:
-        case "gates":
-            wiring = gates._Gates(rulebase, target)
-        case "uniform":
-            wiring = uniform._Uniform(rulebase, target)
-        case "threshold":
-            wiring = threshold._Threshold(rulebase)
-        case "fuzzy":
-            wiring = fuzzy._Fuzzy(rulebase)
-        case _:
-            return []
-    wiring.wire()
-    return wiring.neurons
+    wiring = _WIRINGS.get(target.name)
+    return wiring(rulebase, target).wire().neurons if wiring else []
 
 
 class Anatomy:
@@ -129,7 +125,14 @@ class Anatomy:
             named[output.name] = decisions[values]
         for name, n in zip(schema.receptors + schema.decisions, receptors + decisions, strict=True):
             named[name] = named[schema.short_names[name]] = [n]
-        return Lookup(named.items(), lambda name: fold(name).replace(" ", ""))
+        owners: list[Input | Output] = [*schema.inputs, *schema.outputs]
+        bare = [
+            (value, named[name])
+            for owner in owners
+            for value in owner.values
+            if value not in named and (name := f"{owner.name}={value}") in named
+        ]
+        return Lookup([*named.items(), *bare], lambda name: fold(name).replace(" ", ""))
 
     @cached_property
     def _engine(self) -> Engine:

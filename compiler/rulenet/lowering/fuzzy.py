@@ -1,18 +1,30 @@
 """`fuzzy`: minimum, maximum and 1 − x. On certain rows it is the rules' own logic."""
 
+from rulenet import limits
+from rulenet.errors import RulenetError
 from rulenet.lowering.target import Target
 from rulenet.lowering.wiring import Wiring
 from rulenet.network import Combine, Network
 from rulenet.rulebase import Node, RuleBase
 
-
-def lower(rulebase: RuleBase, target: Target | None = None) -> Network:
-    wiring = _Fuzzy(rulebase)
-    wiring.wire()
-    return wiring.network(with_rules=True)
+_FUZZY = Target("fuzzy")
 
 
-class _Fuzzy(Wiring):
+def lower(rulebase: RuleBase, target: Target = _FUZZY) -> Network:
+    if counting_steps(rulebase) > limits.COUNTING_STEPS:
+        raise RulenetError(
+            "these rules' `atleast` conditions are too wide to spell out as minimum and maximum",
+            "`gates` and `threshold` take one neuron for each",
+        )
+    return Fuzzy(rulebase, target).wire().network(with_rules=True)
+
+
+def counting_steps(rulebase: RuleBase) -> int:
+    """How many pairs of neurons the `atleast` conditions take."""
+    return sum(k * (len(operands) - k + 1) for _, operands, k in rulebase.nodes if k)
+
+
+class Fuzzy(Wiring):
     def conjunction(self, name: str, node: Node) -> int:
         return self.builder.add(name, self.sources(node), combine=Combine.MINIMUM)
 

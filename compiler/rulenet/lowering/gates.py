@@ -11,9 +11,7 @@ _GRID = 2**24  # float32 adds multiples of 1 / _GRID up to 1 without rounding
 
 
 def lower(rulebase: RuleBase, target: Target) -> Network:
-    wiring = _Gates(rulebase, target)
-    wiring.wire()
-    network = wiring.network(with_rules=True)
+    network = Gates(rulebase, target).wire().network(with_rules=True)
     if not target.crisp:
         from rulenet.lowering.agreement import Comparison
 
@@ -22,11 +20,7 @@ def lower(rulebase: RuleBase, target: Target) -> Network:
     return network
 
 
-class _Gates(Wiring):
-    def __init__(self, rulebase: RuleBase, target: Target) -> None:
-        super().__init__(rulebase)
-        self.target = target
-
+class Gates(Wiring):
     def conjunction(self, name: str, node: Node) -> int:
         if not node.operands:
             return self.builder.add(name, bias=1)

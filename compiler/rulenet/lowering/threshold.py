@@ -9,12 +9,10 @@ from rulenet.rulebase import Node, Op, RuleBase
 
 
 def lower(rulebase: RuleBase, target: Target) -> Network:
-    wiring = _Threshold(rulebase)
-    wiring.wire()
-    return wiring.network()
+    return Threshold(rulebase, target).wire().network()
 
 
-class _Threshold(Wiring):
+class Threshold(Wiring):
     def conjunction(self, name: str, node: Node) -> int:
         return self._count(name, node, len(node.operands))
 

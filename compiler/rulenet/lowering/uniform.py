@@ -11,8 +11,7 @@ from rulenet.rulebase import Node, RuleBase
 
 
 def lower(rulebase: RuleBase, target: Target) -> Network:
-    wiring = _Uniform(rulebase, target)
-    wiring.wire()
+    wiring = Uniform(rulebase, target).wire()
     network = wiring.network()
     comparison = Comparison(rulebase, target, network, "`gates` is right for every rule base")
     biases = network.biases.copy()
@@ -25,10 +24,9 @@ def lower(rulebase: RuleBase, target: Target) -> Network:
     return network
 
 
-class _Uniform(Wiring):
+class Uniform(Wiring):
     def __init__(self, rulebase: RuleBase, target: Target) -> None:
-        super().__init__(rulebase)
-        self.target = target
+        super().__init__(rulebase, target)
         # A constant neuron for each "no rule holds", whose level is set once the rest is known.
         self.levels = {
             node: self.builder.add("no decision")

@@ -1,8 +1,11 @@
 """The wiring that several targets share: a neuron for each node of the DAG."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Self
 
+from rulenet.lowering.target import Target
 from rulenet.network import Network, NetworkBuilder
 from rulenet.rulebase import Node, Op, RuleBase, abridged
 
@@ -10,13 +13,15 @@ from rulenet.rulebase import Node, Op, RuleBase, abridged
 class Wiring(ABC):
     """A target says how each operation becomes neurons, and returns the last of them."""
 
-    def __init__(self, rulebase: RuleBase) -> None:
-        self.rulebase = rulebase
+    def __init__(self, rulebase: RuleBase, target: Target) -> None:
+        self.rulebase, self.target = rulebase, target
         receptor_count = len(rulebase.schema.receptors)
         self.builder = NetworkBuilder(rulebase.labels[:receptor_count])
         self.neurons = list(range(receptor_count))  # by node
         self._named = set(self.neurons)
         self._links: dict[tuple[int, ...], int] = {}
+        self._lines: Sequence[int] = ()  # of the node being wired
+        self._further_lines: dict[int, set[int]] = defaultdict(set)  # of shared neurons
 
     @abstractmethod
     def conjunction(self, name: str, node: Node) -> int: ...
@@ -30,7 +35,7 @@ class Wiring(ABC):
     @abstractmethod
     def at_least(self, name: str, node: Node) -> int: ...
 
-    def wire(self) -> None:
+    def wire(self) -> Self:
         rulebase, builder = self.rulebase, self.builder
         lowerings = {
             Op.AND: self.conjunction,
@@ -41,12 +46,15 @@ class Wiring(ABC):
         }
         for index in range(len(self.neurons), len(rulebase.nodes)):
             node, first_new = rulebase.nodes[index], len(builder.names)
+            self._lines = lines = rulebase.lines[index]
             neuron = lowerings[node.op](rulebase.labels[index], node)
             self.neurons.append(neuron)
-            lines = rulebase.lines[index]
             builder.lines[first_new:] = [lines] * (len(builder.names) - first_new)
             if neuron < first_new:
-                builder.lines[neuron] = sorted({*builder.lines[neuron], *lines})
+                self._further_lines[neuron].update(lines)
+        for neuron, further in self._further_lines.items():
+            builder.lines[neuron] = sorted(further.union(builder.lines[neuron]))
+        return self
 
     def network(self, with_rules: bool = False) -> Network:
         rulebase, neurons = self.rulebase, self.neurons
@@ -76,7 +84,9 @@ class Wiring(ABC):
             added = operands[start : start + fan_in - 1]
             sources = (neuron, *[self.neurons[operand] for operand in added])
             label = abridged("&".join([label, *map(label_of, added)]))
-            if sources not in self._links:
+            if sources in self._links:
+                self._further_lines[self._links[sources]].update(self._lines)
+            else:
                 self._links[sources] = link(label, sources)
             neuron = self._links[sources]
         return neuron

@@ -5,10 +5,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rulenet import limits
 from rulenet.engine import Engine, OutOfRange
 from rulenet.evidence.batch import Evidence, Readings
 from rulenet.evidence.case import CaseReader
 from rulenet.evidence.cells import BLANK_STATE, BadCell, check_confidences
+from rulenet.lowering.fuzzy import counting_steps
 from rulenet.network import Array
 from rulenet.runtime.blanks import BlankTest
 from rulenet.runtime.compiled import Compiled
@@ -40,6 +42,14 @@ class Decider:
     @cached_property
     def _decisions_engine(self) -> Engine:
         return Engine(self.compiled.network)
+
+    @cached_property
+    def _suits_bits(self) -> bool:
+        compiled = self.compiled
+        if compiled.trained or not compiled.target.crisp:
+            return False
+        affordable = min(4 * len(compiled.network.sources), limits.COUNTING_STEPS)
+        return counting_steps(compiled.rulebase) <= affordable
 
     @cached_property
     def _bit_engine(self) -> Engine:
@@ -75,8 +85,8 @@ class Decider:
 
     def decide_readings(self, readings: Readings, rows: int, guess: bool = False) -> Verdicts:
         """As `decide`, but certain rows go one bit each where that pays."""
-        crisp = self.compiled.target.crisp and not self.compiled.trained
-        if not crisp or rows < _ROWS_WORTH_BITS or any(r.ndim > 1 for r in readings.values()):
+        states_only = all(reading.ndim == 1 for reading in readings.values())
+        if rows < _ROWS_WORTH_BITS or not states_only or not self._suits_bits:
             return self.decide(self.evidence(readings, rows), guess)
         scores = self._bit_scores(readings, rows)
         blanks = [states == BLANK_STATE for states in readings.values() if states.min() < 0]

@@ -41,6 +41,8 @@ class Reasons:
                 wins, texts = winners[output][rows], reasons[output][rows]
                 for value in np.flatnonzero(wins.any(axis=0)):
                     rules, won = self._support[values.start + value], wins[:, value].nonzero()[0]
+                    if not len(rules):
+                        raise RulenetError("the network does not fit its rules")
                     lines = self._lines[rules[scores[:, rules][won].argmax(axis=1)]]
                     tied = texts[won].astype(bool)
                     lines[tied] = texts[won[tied]] + "|" + lines[tied]
