@@ -1,76 +1,120 @@
-"""`probability`: products and sums that give each decision's exact chance."""
+"""`probability`: products and sums that give each decision's exact chance.
 
-import os
-from functools import reduce
-from operator import and_, or_
+Each condition is taken apart in the first of three ways that suits it: into parts that share no
+input, into disjoint cells, or into the branches of a decision diagram.
+"""
+
+from collections.abc import Sequence
+from functools import cache, reduce
 
 from rulenet.errors import RulenetError
+from rulenet.logic.cells import Cutter, Partition
+from rulenet.logic.formula import FALSE, TRUE, Formula, TooLarge
+from rulenet.lowering.circuit import ALWAYS, NEVER, Circuit, Sums
 from rulenet.lowering.target import Target
-from rulenet.network import Combine, Network, NetworkBuilder, Transfer
-from rulenet.rulebase import Op, RuleBase
-
-os.environ.setdefault("OXIDD_STACK_SIZE", str(2**26))
-
-from oxidd.bdd import BDDFunction, BDDManager
-from oxidd.util import DDMemoryError
+from rulenet.network import Network
+from rulenet.rulebase import RuleBase
 
 
 def lower(rulebase: RuleBase, target: Target) -> Network:
-    schema = rulebase.schema
-    manager = BDDManager(2**20, 2**16, 1)
-    builder = NetworkBuilder(rulebase.labels[: len(schema.receptors)])
-    owners: list[int] = []
-    firsts, shares = [], []
-    functions: list[BDDFunction] = []
     try:
-        for index, input in enumerate(schema.inputs):
-            firsts.append(len(owners))
-            owners += [index] * (input.states - 1)
-            rest, states = manager.true(), []
-            for variable in manager.add_vars(input.states - 1):
-                states.append(rest & manager.var(variable))
-                rest &= manager.not_var(variable)
-            functions += [*states, rest][: len(input.events)]
-            events = list(range(len(schema.receptors))[schema.input_slices[index]])
-            if input.exclusive:
-                scale = builder.add(f"1/Σ {input.name}", events, transfer=Transfer.RECIPROCAL)
-                product = Combine.PRODUCT
-                names = [f"P({builder.names[event]})" for event in events]
-                pairs = zip(names, events, strict=True)
-                shares.append([builder.add(n, [e, scale], combine=product) for n, e in pairs])
+        return _Chances(rulebase).network()
+    except TooLarge as excess:
+        raise RulenetError(
+            f"these rules are too large for `probability`: {excess}",
+            "`gates` and `fuzzy` rank the decisions of any rule base; for exact chances, "
+            "write rules that exclude each other, or fewer rules for each output",
+        ) from None
+
+
+class _Chances:
+    def __init__(self, rulebase: RuleBase) -> None:
+        self.rulebase, self.formula = rulebase, Formula(rulebase)
+        self.circuit, self.cutter = Circuit(rulebase), Cutter(self.formula)
+        self.neurons = {TRUE: ALWAYS, FALSE: NEVER}  # by literal
+        self.branches: dict[int, Sequence[tuple[int, int]]] = {}  # by node, as in a diagram
+        self.cells: dict[int, tuple[Sums, int]] = {}  # by literal: those in which it holds
+        self.planned: set[int] = set()
+
+    def network(self) -> Network:
+        rulebase, literals, circuit = self.rulebase, self.formula.literals, self.circuit
+        entangled = []
+        for values, neither in zip(rulebase.schema.output_slices, rulebase.undecided, strict=True):
+            roots = [literals[node] for node in (*rulebase.decisions[values], neither)]
+            for nodes in self.formula.independent(self._factor(roots)):
+                if partition := self.cutter.partition(nodes):
+                    self._adopt(partition)
+                else:
+                    entangled += nodes
+        if entangled:
+            from rulenet.logic.diagrams import branches
+
+            self.branches |= branches(self.formula, entangled)
+
+        def scored(node: int, name: str) -> int:
+            return circuit.scored(self._neuron(literals[node]), name, rulebase.lines[node])
+
+        decisions = [scored(node, rulebase.names[node]) for node in rulebase.decisions]
+        undecided = [scored(node, "no decision") for node in rulebase.undecided]
+        for node in [*rulebase.names, *range(len(literals))]:
+            if (neuron := self.neurons.get(literals[node])) is not None:
+                circuit.describe(neuron, rulebase.labels[node], rulebase.lines[node])
+        return circuit.network(decisions, undecided)
+
+    def _factor(self, roots: Sequence[int]) -> list[int]:
+        """Splits gates into independent parts, and returns the nodes that will not split."""
+        formula, pending, entangled = self.formula, list(roots), []
+        while pending:
+            node = abs(pending.pop())
+            if node in self.planned or node not in formula.gates:
+                continue
+            self.planned.add(node)
+            groups = formula.independent(formula.gates[node])
+            if len(groups) == 1:
+                entangled.append(node)
+                continue
+            chain, *parts = [formula.all_of(group) for group in groups]
+            pending += [chain, *parts]
+            for place, part in enumerate(parts, 1):
+                link = node if place == len(parts) else formula.all_of([chain, part])
+                self.branches[link] = (chain, part), (-chain, FALSE)
+                self.planned.add(chain := link)
+        return entangled
+
+    def _adopt(self, partition: Partition) -> None:
+        circuit = self.circuit
+
+        @cache
+        def cell(place: int) -> int:
+            tests, _ = partition.cells[place]
+            factors = [circuit.states(*test) for test in tests.items()]
+            neuron = reduce(circuit.product, factors, ALWAYS)
+            if place in partition.terms:
+                self.neurons.setdefault(partition.terms[place], neuron)
+            return neuron
+
+        sums, everywhere = Sums(circuit, cell), (1 << len(partition.cells)) - 1
+        for node, mask in partition.masks.items():
+            self.cells[node], self.cells[-node] = (sums, mask), (sums, mask ^ everywhere)
+
+    def _neuron(self, root: int) -> int:
+        """That of a literal's chance, built after all that it needs."""
+        neurons, circuit, pending = self.neurons, self.circuit, [root]
+        while pending:
+            literal = pending.pop()
+            if literal in neurons:
+                continue
+            if literal in self.cells:
+                sums, mask = self.cells[literal]
+                neurons[literal] = sums.of(mask)
+            elif literal in self.formula.tests:
+                neurons[literal] = circuit.states(*self.formula.tests[literal])
             else:
-                shares.append([events[0], builder.add(f"!{input.name}", events, [-1], bias=1)])
-        for op, operands, quorum in rulebase.nodes[len(functions) :]:
-            parts = [functions[operand] for operand in operands]
-            if op is Op.ATLEAST:
-                reached = [manager.true()] + [manager.false()] * quorum
-                for part in parts:
-                    for k in range(quorum, 0, -1):
-                        reached[k] = part.ite(reached[k - 1], reached[k])
-                functions.append(reached[quorum])
-            elif op is Op.AND:
-                functions.append(reduce(and_, parts, manager.true()))
-            else:
-                either = reduce(or_, parts, manager.false())
-                functions.append(~either if op is Op.NOT else either)
-    except DDMemoryError:
-        raise RulenetError("these rules are too entangled for `probability`") from None
-
-    neurons = {manager.true(): builder.add("always", bias=1), manager.false(): builder.add("never")}
-
-    def chance(function: BDDFunction) -> int:
-        if function not in neurons:
-            owner, rest, terms = owners[function.node_var() or 0], function, []
-            for state, share in enumerate(shares[owner]):
-                child, variable = rest, rest.node_var()
-                if variable == firsts[owner] + state and owners[variable] == owner:
-                    child, rest = rest.cofactors() or (rest, rest)
-                terms.append(builder.add("case", [share, chance(child)], combine=Combine.PRODUCT))
-            neurons[function] = builder.add("cases", terms)
-        return neurons[function]
-
-    def scored(node: int, name: str) -> int:
-        return builder.add(name, [chance(functions[node])], lines=rulebase.lines[node])
-
-    decisions = [scored(node, rulebase.names[node]) for node in rulebase.decisions]
-    return builder.build(decisions, [scored(node, "no decision") for node in rulebase.undecided])
+                sign = 1 if literal > 0 else -1
+                terms = [(c, sign * x) for c, x in self.branches[abs(literal)] if sign * x != FALSE]
+                if missing := [x for term in terms for x in term if x not in neurons]:
+                    pending += [literal, *missing]
+                else:
+                    products = [circuit.product(neurons[c], neurons[x]) for c, x in terms]
+                    neurons[literal] = circuit.sum(products)
+        return neurons[root]

@@ -1,0 +1,171 @@
+"""Cuts the inputs' states into disjoint cells, in each of which every rule holds or fails.
+
+A table that came from a tree falls into one cell a rule, in whatever order it tests its inputs.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import reduce
+from itertools import chain
+from operator import and_
+from typing import NamedTuple
+
+from rulenet.logic.formula import MASK_BITS, Formula, TooLarge, connected
+
+CELLS_PER_TERM = 16
+_STEPS_PER_OPERAND, _SPARE_STEPS = 30, 1_000_000
+
+Product = dict[int, int]  # for each input that it tests, a bit mask of the states that pass
+# A node that is a product, the product, and how many of its tests the cell leaves open
+Term = tuple[int, Product, int]
+
+
+class Cell(NamedTuple):
+    tests: Product
+    terms: tuple[int, ...]  # those that hold in it
+
+
+class Partition(NamedTuple):
+    cells: list[Cell]
+    masks: dict[int, int]  # for each root, a bit mask of the cells in which it holds
+    terms: dict[int, int]  # by cell, the node that holds there and nowhere else, if one does
+
+
+class Cutter:
+    """All its partitions share one budget of steps."""
+
+    def __init__(self, formula: Formula) -> None:
+        self._formula = formula
+        self._steps = _SPARE_STEPS + _STEPS_PER_OPERAND * sum(map(len, formula.gates.values()))
+
+    def partition(self, roots: Sequence[int]) -> Partition | None:
+        """None if the rules overlap so much that the cells would be many."""
+        try:
+            self._spend(0)
+            products, above = self._layers(self._formula.cone(roots))
+            read = dict.fromkeys(map(abs, chain(roots, *above.values())))
+            terms = [(n, products[n], len(products[n])) for n in read if n in products]
+            cells = self._cells(terms)
+            alike = {i: n for i, (t, held) in enumerate(cells) for n in held if products[n] == t}
+            return Partition(cells, self._masks(roots, above, cells), alike)
+        except TooLarge:
+            return None
+
+    def _spend(self, steps: int) -> None:
+        self._steps -= steps
+        if self._steps < 0:
+            raise TooLarge
+
+    def _layers(self, cone: Sequence[int]) -> tuple[dict[int, Product], dict[int, list[int]]]:
+        """The literals that are products of tests, and the operands of the gates above them."""
+        formula = self._formula
+        products: dict[int, Product] = {}
+        above: dict[int, list[int]] = {}
+        for node in cone:
+            if node in formula.tests:
+                for literal in (node, -node):
+                    input, states = formula.tests[literal]
+                    products[literal] = {input: states}
+                continue
+            operands = formula.gates[node]
+            factors = [operand for operand in operands if operand in products]
+            product: Product = {}
+            for factor in factors:
+                for input, states in products[factor].items():
+                    product[input] = product.get(input, states) & states
+            if len(factors) < len(operands):
+                # A condition stays one term beside the guard that an `else` puts on it.
+                whole = [formula.all_of(factors)] if factors else []
+                above[node] = whole + [x for x in operands if x not in products]
+                products |= dict.fromkeys(whole, product)
+            else:
+                products[node] = product
+            self._spend(len(operands) + len(product))
+        return products, above
+
+    def _cells(self, terms: list[Term]) -> list[Cell]:
+        cells: list[Cell] = []
+        most = sum(CELLS_PER_TERM + len(product) for _, product, _ in terms)
+        pending = [(Cell({}, ()), [term for term in terms if all(term[1].values())])]
+        while pending:
+            cell, open_terms = pending.pop()
+            self._spend(len(open_terms) + len(cell.terms) + len(cell.tests))
+            if open_terms:
+                input, side = self._cut(cell.tests, open_terms)
+                room = self._room(cell.tests, input)
+                for states in (room ^ side, side):
+                    pending.append(_narrowed(cell, open_terms, input, room, states))
+            else:
+                cells.append(cell)
+            if len(cells) > most:
+                raise TooLarge
+        return cells
+
+    def _room(self, tests: Product, input: int) -> int:
+        return tests.get(input) or self._formula.all_states[input]
+
+    def _cut(self, tests: Product, terms: list[Term]) -> tuple[int, int]:
+        """An input and some of its states. If it can be, no term lies on both sides of the cut."""
+        _, shortest, _ = min(terms, key=lambda term: term[2])
+        for input, states in shortest.items():
+            if (room := self._room(tests, input)) & ~states:
+                masks = {product.get(input, room) & room for _, product, _ in terms}
+                if room not in masks and (side := _half(masks)) != room:
+                    return input, side
+        self._spend(sum(len(product) for _, product, _ in terms))
+        undecided = [
+            (input, room & states)
+            for _, product, _ in terms
+            for input, states in product.items()
+            if (room := self._room(tests, input)) & ~states
+        ]
+        ((input, _),) = Counter(input for input, _ in undecided).most_common(1)
+        masks = {states for tested, states in undecided if tested == input}
+        side = _half(masks)
+        return input, side if side != self._room(tests, input) else sorted(masks)[len(masks) // 2]
+
+    def _masks(
+        self, roots: Sequence[int], above: dict[int, list[int]], cells: Sequence[Cell]
+    ) -> dict[int, int]:
+        if len(above) * len(cells) > MASK_BITS:
+            raise TooLarge
+        everywhere = (1 << len(cells)) - 1
+        places: dict[int, list[int]] = {}
+        for place, cell in enumerate(cells):
+            for term in cell.terms:
+                places.setdefault(term, []).append(place)
+        masks: dict[int, int] = {}
+
+        def mask(literal: int) -> int:
+            node = abs(literal)
+            holds = masks.get(node) or sum(1 << place for place in places.get(node, ()))
+            return holds if literal > 0 else holds ^ everywhere
+
+        for node, operands in above.items():
+            masks[node] = reduce(and_, map(mask, operands))
+        return {root: mask(root) for root in roots}
+
+
+def _half(masks: set[int]) -> int:
+    """The union of about half of the masks, or of all if they hang together."""
+    groups = connected(list(masks))
+    return sum(union for union, _ in groups[: (len(groups) + 1) // 2])
+
+
+def _narrowed(
+    cell: Cell, terms: list[Term], input: int, room: int, states: int
+) -> tuple[Cell, list[Term]]:
+    """The part of a cell where an input has these states, and the terms that stay open there."""
+    held, still_open = list(cell.terms), []
+    for term in terms:
+        node, product, open_tests = term
+        passing = product.get(input, room) & room
+        if not passing & states:
+            continue
+        if passing == room or states & ~passing:
+            still_open.append(term)
+        elif open_tests > 1:
+            still_open.append((node, product, open_tests - 1))
+        else:
+            held.append(node)
+    return Cell(cell.tests | {input: states}, tuple(held)), still_open

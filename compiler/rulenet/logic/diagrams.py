@@ -1,0 +1,108 @@
+"""Decision diagrams, for the conditions whose parts share inputs in no simple way."""
+
+import marshal
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from rulenet.logic import diagram_worker
+from rulenet.logic.diagram_worker import READING_SECONDS, Diagram, Job
+from rulenet.logic.formula import TRUE, Formula, TooLarge
+from rulenet.logic.modules import bundled, flattened, modules
+from rulenet.logic.orders import orders
+
+BRANCHES = 1_600_000
+BRIEF_TRY, LONG_TRY = (2**21, 2.0), (2**24, 25.0)  # nodes, and seconds of the processor's time
+_PATIENCE = 4  # seconds on the clock for each of the processor's
+_FEW_BRANCHES, _FEW_PER_NODE = 2_000, 4  # not worth trying another order
+
+_HOLDS = 0b10  # among a module's states
+
+# For each node, pairs of a condition and what decides where it holds. The conditions exclude
+# each other, cover every case, and read no input that their partners read.
+Branches = dict[int, Sequence[tuple[int, int]]]
+
+
+def branches(formula: Formula, nodes: Sequence[int]) -> Branches:
+    """The branches of some nodes, and of the new nodes that those lead to."""
+    flat = flattened(formula, nodes)
+    bundles = bundled(formula, [flat[node] for node in nodes])
+    equals = {node: bundles[flat[node]] for node in nodes}
+    found: Branches = {node: [(TRUE, equal)] for node, equal in equals.items()}
+    roots = list(dict.fromkeys(abs(x) for x in equals.values() if abs(x) in formula.gates))
+    variables, (choices, tops) = _smallest(formula, roots)
+
+    shift = formula.reserve(len(choices)) - 2
+
+    def shifted(literal: int) -> int:
+        return literal if abs(literal) == TRUE else literal + (shift if literal > 0 else -shift)
+
+    @cache
+    def condition(variable: int, states: int) -> int:
+        module, input = variables[variable]
+        if module:
+            return module if states == _HOLDS else -module
+        return formula.test(input, states)
+
+    for node, (variable, outcomes) in enumerate(choices, shift + 2):
+        found[node] = [(condition(variable, states), shifted(rest)) for states, rest in outcomes]
+    return found | {node: [(TRUE, shifted(top))] for node, top in tops.items()}
+
+
+class _Variable(NamedTuple):
+    """Either a module or an input."""
+
+    module: int = 0
+    input: int = 0
+
+
+_Ordered = tuple[list[_Variable], Diagram]
+
+
+def _smallest(formula: Formula, roots: Sequence[int]) -> _Ordered:
+    """Tries each order briefly, and if none will do, the first at length."""
+    cone, separate = formula.cone(roots), modules(formula, roots)
+    gates = {node: formula.gates[node] for node in cone if node in formula.gates}
+    reads = {node: (_Variable(module=node), _HOLDS) for node in separate}
+    for node in set(cone).difference(gates, separate):
+        input, states = formula.tests[node]
+        reads[node] = _Variable(input=input), states
+
+    def built(order: list[int], budget: tuple[int, float], size: int) -> _Ordered | None:
+        variables = list(dict.fromkeys(reads[node][0] for node in order if node in reads))
+        levels = {variable: level for level, variable in enumerate(variables)}
+        counts = [2 if v.module else formula.all_states[v.input].bit_length() for v in variables]
+        tests = {node: (levels[variable], states) for node, (variable, states) in reads.items()}
+        diagram = _run(Job(counts, tests, gates, set(roots), *budget, size))
+        return diagram and (variables, diagram)
+
+    best, size = None, BRANCHES
+    for order in orders(formula, roots):
+        if smaller := built(order, BRIEF_TRY, size):
+            _, (choices, _) = best = smaller
+            size = sum(len(outcomes) for _, outcomes in choices) - 1
+            if size < _FEW_BRANCHES + _FEW_PER_NODE * len(cone):
+                break
+    if best := best or built(next(orders(formula, roots)), LONG_TRY, size):
+        return best
+    raise TooLarge("they overlap in too many ways")
+
+
+def _run(job: Job) -> Diagram | None:
+    """None if it ran out of memory or time."""
+    try:
+        worker = subprocess.run(
+            [sys.executable, "-P", diagram_worker.__file__],
+            input=marshal.dumps(tuple(job)),
+            capture_output=True,
+            timeout=(job.seconds + READING_SECONDS) * _PATIENCE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        )
+    except subprocess.TimeoutExpired:
+        return None
+    if worker.returncode == 1:
+        raise RuntimeError(f"building a diagram failed:\n{worker.stderr.decode(errors='replace')}")
+    return marshal.loads(worker.stdout) if worker.returncode == 0 else None
