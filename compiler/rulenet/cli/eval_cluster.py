@@ -4,7 +4,7 @@ import glob
 import os
 import shutil
 import tempfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -14,14 +14,11 @@ from typing import Any
 import click
 
 from rulenet.cli.common import counted, note
-from rulenet.cli.eval_table import _results, _texts, note_troubles, print_summary
+from rulenet.cli.eval_table import note_troubles, print_summary, write_results
 from rulenet.errors import RulenetError
 from rulenet.files import STDIN, protect, replacing
 from rulenet.model import Model
-from rulenet.runtime.evaluation import Evaluation, Options
 from rulenet.runtime.tally import Tally
-from rulenet.tables.reading import open_table
-from rulenet.tables.writing import write_table
 
 _KEPT_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson")
 
@@ -51,24 +48,13 @@ def evaluate_parts(
         print_summary(model, total, options["as_json"])
 
 
-def _evaluate(model: Model, part: tuple[Path, Path | None], **options: Any) -> Tally:
+def _evaluate(model: Model, part: tuple[Path, str | None], **options: Any) -> Tally:
     source, draft = part
     try:
-        return write_results(model, str(source), draft and str(draft), **options)
+        return write_results(model, str(source), draft, **options)
     except RulenetError as error:
-        raise RulenetError(
-            str(error) if str(source) in str(error) else f"{source}: {error}"
-        ) from None
-
-
-def write_results(model, data, output, as_json, encoding, **options):  # TEMP
-    with open_table(data, model.decider.schema, encoding) as table:
-        evaluation = Evaluation(model.decider, table.headers, Options(**options))
-        results = _results(evaluation, table, list(options["keep"]))
-        deque(results, maxlen=0) if output is None else write_table(
-            results, output, "", _texts(model, table, list(options["keep"]))
-        )
-    return evaluation.tally
+        place = "" if str(source) in str(error) else f"{source}: "
+        raise RulenetError(f"{place}{error}") from None
 
 
 def _matching(pattern: str) -> list[Path]:
@@ -99,7 +85,7 @@ def _staging(sources: list[Path], output: str | None, as_json: bool) -> Iterator
             # Workers may run as other users, so it admits whoever the folder does.
             shutil.copymode(folder, stage)
             drafts = [Path(stage, f"{index}{final.suffix}") for index, final in enumerate(finals)]
-            yield drafts
+            yield list(map(str, drafts))
             for draft, final in zip(drafts, finals, strict=True):
                 final.parent.mkdir(parents=True, exist_ok=True)
                 with replacing(final) as scratch:

@@ -1,6 +1,6 @@
 """Decision tables as rule text, a line for each row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from rulenet.language.spelling import spell
 
 
 class _Branch(NamedTuple):
-    condition: Condition
+    tests: list[Condition]  # none of them True
     results: list[str | None]
     comment: str
 
@@ -48,7 +48,7 @@ class _Writer:
             return self._side_by_side(branches, outputs, defaults, nullable, ", ")
         if table.policy == "PRIORITY" and nullable == [False]:
             return self._side_by_side(branches, outputs, defaults, nullable, " > ")
-        return self._in_turn([*branches, _Branch(True, defaults, "default")], outputs)
+        return self._in_turn([*branches, _Branch([], defaults, "default")], outputs)
 
     def _branches(self, table: Table, rows: list[Row]) -> Iterator[_Branch]:
         subjects = self._links.subjects(table)
@@ -61,7 +61,7 @@ class _Writer:
                     place = f"table `{table.name}`: row {row.number}, column `{column.name}`"
                     raise RulenetError(f"{place}: {error}") from None
             comment = f"row {row.number}: {printable(row.remark)}".removesuffix(": ")
-            yield _Branch(self._all(tests), row.results, comment)
+            yield _Branch([test for test in tests if test is not True], row.results, comment)
 
     def _side_by_side(
         self,
@@ -75,12 +75,12 @@ class _Writer:
         nulls = {o: self._fresh(f"{o.name} is null") for i, o in enumerate(outputs) if nullable[i]}
         for output in outputs:
             yield _declaration(output, separator, [self._null] * (output in nulls))
-        for condition, results, comment in branches:
+        for tests, results, comment in branches:
             conclusions = [
                 spell(nulls[output]) if value is None else _conclusion(output, value)
                 for output, value in zip(outputs, results, strict=True)
             ]
-            yield f"if {self._spelled(condition)} then {', '.join(conclusions)}  # {comment}"
+            yield f"if {self._all(tests)} then {', '.join(conclusions)}  # {comment}"
         for output, default in zip(outputs, defaults, strict=True):
             if output in nulls:
                 yield from self._null_rules(output, default, nulls[output])
@@ -91,9 +91,8 @@ class _Writer:
         """A row that gives null still keeps the default away, and still conflicts."""
         name = spell(null)
         if default is not None:
-            unmatched = self._all(
-                [f"!{name}", one_of(output.name, output.other_than(default), True)]
-            )
+            no_other = one_of(output.name, output.other_than(default), negated=True)
+            unmatched = self._all([f"!{name}", no_other])
             yield f"if {unmatched} then {_conclusion(output, default)}  # default"
         both = self._all([name, one_of(output.name, output.values)])
         yield f"if {both} then {_conclusion(output, self._null)}  # only where rows overlap"
@@ -107,17 +106,17 @@ class _Writer:
         for branch in branches:
             given = zip(outputs, branch.results, strict=True)
             conclusions = ", ".join(_conclusion(output, value) for output, value in given if value)
-            if keyword and branch.condition is True and branch is branches[-1]:
+            if keyword and not branch.tests and branch is branches[-1]:
                 line = conclusions
             elif conclusions:
-                line = f"if {self._spelled(branch.condition)} then {conclusions}"
+                line = f"if {self._all(branch.tests)} then {conclusions}"
             else:
-                line = f"if !({self._spelled(branch.condition)}) then"
+                line = f"if !({self._all(branch.tests)}) then"
             yield f"{keyword}{line}  # {branch.comment}"
             keyword = "else " if conclusions else ""
 
-    def _all(self, tests: Iterable[Condition]) -> Condition:
-        return " & ".join(self._spelled(test) for test in tests if test is not True) or True
+    def _all(self, tests: list[Condition]) -> str:
+        return " & ".join(map(self._spelled, tests or [True]))
 
     def _spelled(self, condition: Condition) -> str:
         if isinstance(condition, str):
