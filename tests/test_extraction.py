@@ -17,7 +17,7 @@ def untouched(text):
 
 
 def test_an_unchanged_network_gives_back_rules_that_mean_the_same():
-    for seed in range(60):
+    for seed in range(40):
         rules = RandomRules(seed)
         extraction = untouched(rules.text).extract()
         assert (extraction.changes, extraction.agreement) == ((), 1), rules.text

@@ -188,6 +188,15 @@ def test_the_command_refuses_before_it_trains(run):
     assert "no name for a network" in run(*train, "-o", "new.rules", code=2).stderr
 
 
+def test_a_refined_network_keeps_its_inputs_when_refined_again(loans):
+    assert loans.refine(LOANS, "homeowner", cv=0).refine(LOANS, cv=0).training.after == 1
+
+
+def test_rules_that_read_nothing_need_a_column():
+    with pytest.raises(RulenetError, match="no input to learn from"):
+        rulenet.compile("output loan: approve, decline otherwise decline").refine(LOANS)
+
+
 def test_too_many_synapses_are_refused(loans, monkeypatch):
     monkeypatch.setattr(sigmoids, "SYNAPSES", 20)
     with pytest.raises(RulenetError, match="the limit is 20 synapses"):

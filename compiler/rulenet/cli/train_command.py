@@ -85,6 +85,8 @@ def command(
         training = hebbian = hebb(source, rows, progress=True)
         _print_weights(hebbian)
     _print_scores(training, "row" if rows else "situation")
+    if method == "paths" and training.after < 1:
+        note("to tell all patterns apart, use reference chains and a wide enough --hidden layer")
     if output is not None:
         Model(training.compiled).save(output)
         note(f"saved {output}")

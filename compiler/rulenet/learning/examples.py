@@ -62,6 +62,8 @@ class Examples:
             y = _labels(schema, frame)
             schema = widened(schema, frame, data.use) if widen else schema
             x = receptors(schema, frame)
+        if not any(input.read for input in schema.inputs):
+            raise RulenetError("there is no input to learn from", "name a column to `use`")
         labelled = np.flatnonzero(~np.isnan(y).all(axis=1))
         if not len(labelled):
             raise RulenetError("no row of the table has a label")

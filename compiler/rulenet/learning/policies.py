@@ -1,12 +1,15 @@
 """Which synapses a pattern reinforces. Each policy gives one mask for each layer."""
 
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import Any
 
 import numpy as np
 
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
+from rulenet.learning.conditions import bits_of
 from rulenet.learning.layers import Layers
 from rulenet.learning.patterns import Patterns
 from rulenet.network import Array
@@ -39,11 +42,9 @@ def reference_chains(layers: Layers, patterns: Patterns) -> list[Array]:
         return static_paths(layers, patterns)
     if (count := int(patterns.wanted.sum())) > CHAINS:
         raise RulenetError(f"there are {count:,} patterns to teach, and the limit is {CHAINS:,}")
-    chains = _Chains(layers)
-    for decision, rows in enumerate(patterns.wanted.T):
-        rivals = patterns.active[patterns.unwanted[:, decision]].astype(np.float32)
-        for active in patterns.active[rows]:
-            chains.add(active, decision, rivals)
+    chains = _Chains(layers, patterns)
+    for pattern, decision in np.argwhere(patterns.wanted).tolist():
+        chains.add(patterns.active[pattern], decision)
     return chains.masks
 
 
@@ -53,18 +54,20 @@ def _between(on_path: list[Array]) -> list[Array]:
 
 
 class _Chains:
-    def __init__(self, layers: Layers) -> None:
+    def __init__(self, layers: Layers, patterns: Patterns) -> None:
         self.masks = [np.zeros(weights.shape, bool) for weights in layers.weights]
         self._wired = [weights > 0 for weights in layers.weights]
-        self._membership = layers.senses.membership
+        self._inputs = list(layers.senses.states.values())
+        # One bit for each pattern: those with a sense active, and those that rule a decision out.
+        self._having = [bits_of(column) for column in patterns.active.T]
+        self._rivals = [bits_of(column) for column in patterns.unwanted.T]
 
-    def add(self, active: Array, decision: int, rivals: Array) -> None:
-        """`rivals` are the patterns that must not excite this decision."""
+    def add(self, active: Array, decision: int) -> None:
         # Each neuron's decisions, as (decisions, neurons), from the last hidden layer down.
         leads = [self._wired[-1]]
         for wired in reversed(self._wired[1:-1]):
             leads.insert(0, leads[0] @ wired)
-        chain = [self._detector(active, leads[0], decision, rivals)]
+        chain = [self._detector(active, leads[0], decision)]
         for reached, wired in zip(leads[1:], self._wired[1:], strict=False):
             others = reached.sum(axis=0) - reached[decision]
             chain.append(int(np.lexsort([~wired[:, chain[-1]], ~reached[decision], others])[0]))
@@ -72,7 +75,7 @@ class _Chains:
         for depth, (before, after) in enumerate(pairwise(stops)):
             self.masks[depth][after, before] = self._wired[depth][after, before] = True
 
-    def _detector(self, active: Array, leads: Array, decision: int, rivals: Array) -> int:
+    def _detector(self, active: Array, leads: Array, decision: int) -> int:
         """The neuron of the first layer that is to recognise the pattern.
 
         Best is one that does so already; then one of this decision that can take it in without
@@ -84,14 +87,16 @@ class _Chains:
         ranked = np.lexsort([lacking, others]).tolist()
         own = [neuron for neuron in ranked if leads[decision, neuron] and not others[neuron]]
         for neuron in own:
-            if not lacking[neuron] or self._is_clear(fields[neuron] | active, rivals):
+            if not lacking[neuron] or self._is_clear(fields[neuron] | active, decision):
                 return int(neuron)
         return int([*np.flatnonzero(~leads.any(axis=0)), *ranked][0])
 
-    def _is_clear(self, field: Array, rivals: Array) -> bool:
+    def _is_clear(self, field: Array, decision: int) -> bool:
         """Rules have no rivals to go by, and are not to be generalised."""
-        matched = rivals @ (self._membership * field[:, None]) > 0
-        return len(rivals) > 0 and not matched.all(axis=1).any()
+        matched, wired = self._rivals[decision], field.tolist()
+        for senses in self._inputs:
+            matched &= reduce(or_, [self._having[sense] for sense in senses if wired[sense]])
+        return bool(self._rivals[decision]) and not matched
 
 
 POLICIES = {"reference": reference_chains, "static": static_paths, "dynamic": dynamic_paths}

@@ -41,15 +41,16 @@ def refine(
     seed: int = 0,
     progress: bool = False,
 ) -> Refinement:
-    """The network learns from all rows. Its scores come from `cv` others, each lacking a fold."""
+    """The network learns from all rows. Its scores come from `cv` others, each lacking a fold.
+
+    A trained `source` keeps its inputs, but starts from its rules again.
+    """
     require("cv", cv, 0, 1_000_000, whole=True)
     require("steps", steps, 0, 1_000_000, whole=True)
     require("pull", pull, 0, 1_000_000)
     require("seed", seed, 0, 2**32 - 1, whole=True)
     if cv == 1:
         raise RulenetError("cross-validation takes at least 2 folds", "0 leaves it out")
-    if source.trained:
-        source = Compiled.of(source.rulebase, source.target)
     examples = Examples.read(source.schema, data)
     order = np.random.default_rng(seed).permutation(len(examples))
     count = min(cv, len(examples))
@@ -66,7 +67,7 @@ def refine(
             after[fold] = winners(examples.schema, fitted, unseen.x)
             held_out.append(errors)
     curve = [refiner.marks, learned, *([np.mean(held_out, axis=0)] if folds else [])]
-    schema = _reading_only(examples.schema, source.schema, network)
+    schema = _reading_only(examples.schema, source.rulebase.schema, network)
     compiled = Compiled(schema, network, source.target, source.text, "refine")
     found = scores(source, examples, after)
     return Refinement(compiled, found, examples.unlabelled, len(folds), curve=np.array(curve).T)

@@ -6,7 +6,7 @@ from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.language import spell
 from rulenet.learning.conditions import EVERYWHERE, Clause, Condition, Tests, bits_of
-from rulenet.learning.revision import Draft, Revision, holding
+from rulenet.learning.revision import Draft, holding, revised
 from rulenet.learning.sigmoids import behind
 from rulenet.learning.situations import receptors_of, situations
 from rulenet.learning.training import winners
@@ -107,7 +107,8 @@ class Reviser:
             return holding(drafts)
         # Where `otherwise` gives the value, its rules need only keep out of the others' way.
         is_default, unwanted = node in self.defaults, EVERYWHERE ^ (wanted | excused)
-        Revision(drafts, 0 if is_default else wanted, unwanted, self._offered(neurons)).run()
+        offered = self._offered(neurons)
+        drafts = self.drafts[node] = revised(drafts, wanted * (not is_default), unwanted, offered)
         return wanted if is_default or excused else holding(drafts)
 
     def _contest(self, decision: int) -> tuple[int, list[int]]:

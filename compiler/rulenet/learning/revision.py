@@ -5,7 +5,7 @@ An edit stays only if it mends enough situations to pay for the words that it ch
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import or_
 
@@ -14,6 +14,7 @@ from rulenet.learning.conditions import Clause, Condition
 _PRICE = 4  # of a word, in situations
 _SHARE = 0.005  # and at least this share of those still wrong, or a vague neuron would fill pages
 _LONGEST_NEW_RULE = 12
+_CAUTION = 8
 
 
 @dataclass
@@ -23,34 +24,57 @@ class Draft:
     line: int = 0
 
 
-class Revision:
+def revised(
+    drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Condition]
+) -> list[Draft]:
+    """The better of two searches, since one alone can get stuck.
+
+    The first begins by shunning false alarms, so that a missing rule is written anew. The second
+    is free to loosen the rules that are there.
+    """
+    searches = [_Search(list(map(replace, drafts)), wanted, unwanted, offered) for _ in range(2)]
+    searches[0].run(caution=_CAUTION)
+    for search in searches:
+        search.run(caution=1)
+    price = min(search.price for search in searches)
+    return min(searches, key=lambda search: search.total(price)).drafts
+
+
+class _Search:
     def __init__(
         self, drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Condition]
     ) -> None:
-        self._drafts, self._wanted, self._unwanted = drafts, wanted, unwanted
-        self._offered = offered
-        self._price = math.inf
+        self.drafts, self._wanted, self._unwanted = drafts, wanted, unwanted
+        self._offered, self._caution, self.price = offered, 1, float(_PRICE)
 
-    def run(self) -> None:
-        while wrong := self._wrong(holding(self._drafts)):
-            price = min(self._price, max(_PRICE, _SHARE * wrong))
-            cheaper, self._price = price < self._price, price
-            # The rule that is nearest to a fault goes first, lest another be bent to mend it.
-            edited = [self._improve(draft) for draft in sorted(self._drafts, key=self._prospect)]
-            if not (any(edited) or self._add() or cheaper):
+    def run(self, caution: int) -> None:
+        """`caution` is how many misses a false alarm is worth."""
+        self._caution, self.price = caution, math.inf
+        while True:
+            wrong = self._wrong(holding(self.drafts))
+            price = min(self.price, max(_PRICE, _SHARE * wrong))
+            cheaper, self.price = price < self.price, price
+            if not wrong or not (self._edit() or self._add() or cheaper):
                 return
 
+    def total(self, price: float) -> float:
+        changed = sum(_changed(draft.clause, draft.original) for draft in self.drafts)
+        return self._wrong(holding(self.drafts)) + price * changed
+
+    def _edit(self) -> bool:
+        """The rule that is nearest to a fault goes first, lest another be bent to mend it."""
+        return sum(map(self._improve, sorted(self.drafts, key=self._prospect))) > 0
+
     def _wrong(self, holds: int) -> int:
-        return (self._wanted & ~holds | self._unwanted & holds).bit_count()
+        alarms = (self._unwanted & holds).bit_count()
+        return (self._wanted & ~holds).bit_count() + self._caution * alarms
 
     def _cost(self, clause: Clause | None, original: Clause | None, others: int) -> float:
-        if clause is None:
-            return self._wrong(others) + self._price * (original is not None)
-        changed = clause.words ^ (original.words if original else set())
-        return self._wrong(others | clause.holds) + self._price * len(changed)
+        holds = others | clause.holds if clause else others
+        return self._wrong(holds) + self.price * _changed(clause, original)
 
     def _others(self, draft: Draft) -> int:
-        return holding([other for other in self._drafts if other is not draft])
+        return holding([other for other in self.drafts if other is not draft])
 
     def _best_edit(self, clause: Clause, original: Clause | None, others: int) -> Clause:
         best, least = clause, self._cost(clause, original, others)
@@ -82,7 +106,7 @@ class Revision:
 
     def _add(self) -> bool:
         """Grows a rule for the situations that are missed, by FOIL's information gain."""
-        others = holding(self._drafts)
+        others = holding(self.drafts)
         missed, unwanted = self._wanted & ~others, self._unwanted & ~others
 
         def covered(clause: Clause) -> tuple[int, float]:
@@ -101,7 +125,7 @@ class Revision:
         draft = Draft(min(grown, key=lambda clause: self._cost(clause, None, others)))
         self._improve(draft)
         if pays := self._cost(draft.clause, None, others) < self._wrong(others):
-            self._drafts.append(draft)
+            self.drafts.append(draft)
         return pays
 
     def _edits(self, clause: Clause) -> Iterator[Clause]:
@@ -131,6 +155,13 @@ class Revision:
                 yield Clause((*required, condition), pool, quorum)
                 if pool:
                     yield from (Clause(required, (*pool, condition), quorum + k) for k in (0, 1))
+
+
+def _changed(clause: Clause | None, original: Clause | None) -> int:
+    """How many words differ. Dropping a rule counts as one."""
+    if clause is None:
+        return int(original is not None)
+    return len(clause.words ^ (original.words if original else set()))
 
 
 def holding(drafts: Sequence[Draft]) -> int:

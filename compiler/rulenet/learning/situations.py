@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from rulenet.errors import RulenetError
 from rulenet.evidence.batch import Evidence, Readings
 from rulenet.learning.examples import Examples
 from rulenet.learning.sigmoids import own_receptors
@@ -50,6 +51,8 @@ def decided_situations(rulebase: RuleBase, schema: Schema, seed: int) -> Example
 
 
 def receptors_of(schema: Schema, states: Readings) -> Array:
+    if not states:
+        raise RulenetError("the network reads no input, so there is nothing to tell apart")
     return Evidence.of(schema, states, len(next(iter(states.values()))), np.float32).receptors
 
 
