@@ -60,10 +60,8 @@ def command(
       rulenet train examples/five.rules --method paths --hidden 8 --hidden 6
     """
     from rulenet.learning.examples import Data
-    from rulenet.learning.hebb import hebb
-    from rulenet.learning.paths import teach
+    from rulenet.learning.hebb import Hebbian
     from rulenet.learning.plots import require_plotting
-    from rulenet.learning.refine import refine
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     for name in given.keys() - set(_OPTIONS[method]):
@@ -73,22 +71,24 @@ def command(
         protect(plot, click.get_current_context().params["source"], data)
     if output is not None and output.lower().endswith((".rules", ".csv")):
         raise RulenetError(f"{output} is no name for a network", "save a .rnet, then export that")
-
-    rows, source = None if data is None else Data(data, use, encoding), model.compiled
-    if method == "paths" and (rows or not use):
-        training = teach(source, rows, seed=seed, progress=True, **given)
-    elif rows is None:
+    if data is None and (method != "paths" or use):
         raise click.UsageError("DATA is missing: a table of labelled rows")
-    elif method == "refine":
-        training = refine(source, rows, seed=seed, progress=True, **given)
+
+    rows = None if data is None else Data(data, use, encoding)
+    if method == "hebb":
+        trained = model.hebb(rows, progress=True)
     else:
-        training = hebbian = hebb(source, rows, progress=True)
-        _print_weights(hebbian)
+        learn = model.refine if method == "refine" else model.teach
+        trained = learn(rows, seed=seed, progress=True, **given)
+    training = trained.training
+    assert training is not None
+    if isinstance(training, Hebbian):
+        _print_weights(training)
     _print_scores(training, "row" if rows else "situation")
     if method == "paths" and training.after < 1:
         note("to tell all patterns apart, use reference chains and a wide enough --hidden layer")
     if output is not None:
-        Model(training.compiled).save(output)
+        trained.save(output)
         note(f"saved {output}")
     if plot is not None:
         training.plot(plot)

@@ -72,4 +72,6 @@ class Learning(Core):
 def _data(table: Any, use: str | Sequence[str]) -> "Data":
     from rulenet.learning.examples import Data
 
+    if isinstance(table, Data):
+        return table
     return Data(table, [use] if isinstance(use, str) else use)

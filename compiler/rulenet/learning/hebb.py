@@ -32,7 +32,7 @@ class Hebbian(Training):
         decision_line(self.examples, self.weights, self.biases, path)
 
 
-def hebb(source: Compiled, data: Data, progress: bool = False) -> Hebbian:
+def hebb(source: Compiled, data: Data, progress: bool) -> Hebbian:
     """From zero, w += x·y and b += y for each row, where confidences 0 to 1 become −1 to 1."""
     examples = Examples.read(source.schema, data)
     examples.require_all_outputs()

@@ -18,14 +18,14 @@ _FORGOTTEN = 0.01  # a synapse that decays below this is gone
 
 def teach(
     source: Compiled,
-    data: Data | None = None,
-    hidden: Sequence[int] = (),
-    policy: str = "reference",
-    step: float = 0.25,
-    decay: float = 0.1,
-    epochs: int = 8,
-    seed: int = 0,
-    progress: bool = False,
+    data: Data | None,
+    hidden: Sequence[int],
+    policy: str,
+    step: float,
+    decay: float,
+    epochs: int,
+    seed: int,
+    progress: bool,
 ) -> Training:
     """Without `data` it teaches the rules. A `source` that was taught so goes on learning.
 

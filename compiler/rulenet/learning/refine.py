@@ -33,13 +33,7 @@ class Refinement(Training):
 
 
 def refine(
-    source: Compiled,
-    data: Data,
-    cv: int = 5,
-    steps: int = 300,
-    pull: float = 1.0,
-    seed: int = 0,
-    progress: bool = False,
+    source: Compiled, data: Data, cv: int, steps: int, pull: float, seed: int, progress: bool
 ) -> Refinement:
     """The network learns from all rows. Its scores come from `cv` others, each lacking a fold.
 
