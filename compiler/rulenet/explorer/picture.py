@@ -12,11 +12,11 @@ from rulenet.network import Array, Network
 from rulenet.render.diagram import SYNAPSES, diagram
 from rulenet.render.display import Diagram
 
-WHOLE = 150  # neurons
-PART = 60
+WHOLE = 150  # the most neurons that are all drawn
+EXCERPT = 36  # drawn of more than that
 
 # The page has its own legend and background, and writes excitations between the neurons.
-_SETTINGS = 'graph [label="" bgcolor=transparent nodesep=0.2 ranksep=0.42]'
+_SETTINGS = 'graph [label="" bgcolor=transparent nodesep=0.2 ranksep=0.6 pad=0.15]'
 
 
 def fits_whole(network: Network) -> bool:
@@ -32,13 +32,15 @@ def whole(anatomy: Anatomy) -> dict[str, Any]:
 def part(anatomy: Anatomy, end: int, excitation: Array) -> dict[str, Any]:
     """All that leads to `end` or, of too much, the chains that are most excited."""
     network = anatomy.network
-    drawn = list(islice(_strongest_first(network, end, excitation), PART))
+    total = int(network.upstream([end]).sum())
+    count = total if total <= WHOLE else EXCERPT
+    drawn = list(islice(_strongest_first(network, end, excitation), count))
     while np.isin(network.sources[np.isin(network.targets, drawn)], drawn).sum() > SYNAPSES:
         del drawn[len(drawn) * 3 // 4 :]
     path = ExcitationPath(anatomy, to=network.names[end])
     path.from_receptors = False
     path.static = {n: [s for s in network.inputs[n] if s in drawn] for n in sorted(drawn)}
-    return _picture(path, drawn, int(network.upstream([end]).sum()))
+    return _picture(path, drawn, total)
 
 
 def _strongest_first(network: Network, end: int, excitation: Array) -> Iterator[int]:

@@ -110,11 +110,11 @@ class Scene:
         network = self._network
         return {network.names[n]: n for n in np.flatnonzero(network.visible).tolist()}
 
-    def _ranking(self, verdicts: Verdicts, won: Array, output: int) -> list[Document]:
+    def _ranking(self, verdicts: Verdicts, won: Array, output: int) -> Document:
         values, scores = self._schema.output_slices[output], verdicts.scores[0].tolist()
         described = self._schema.outputs[output]
         ranked = sorted(range(values.start, values.stop), key=lambda d: (not won[d], -scores[d]))
-        return [
+        entries = [
             {
                 "value": described.values[decision - values.start],
                 "neuron": self._decisions[decision],
@@ -123,6 +123,7 @@ class Scene:
             }
             for decision in ranked[:RANKED]
         ]
+        return {"entries": entries, "nothing": "false" if described.yes_no else "no decision"}
 
     def _light(self, evidence: Evidence, behind: str | None, tick: int | None) -> Document:
         """The excitation of each neuron that has any, and the neurons of the dynamic path."""

@@ -92,7 +92,9 @@ def _app(source: Source) -> Starlette:
             Route("/api/revision", revision),
             Route("/api/outline", outline),
             Route("/api/findings", findings),
-            *map(question, (Scene.draw, Scene.decide, Scene.inspect)),
+            question(Scene.draw),
+            question(Scene.decide),
+            question(Scene.inspect),
             Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
         ],
         middleware=[

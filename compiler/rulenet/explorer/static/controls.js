@@ -191,7 +191,7 @@ class Quantity extends Events {
     this.head.append(this.field, this.blank);
     if (input.scale) {
       this.slider = h("input.scale", { type: "range", ariaLabel: `slide ${input.name}`, ...input.scale });
-      this.slider.oninput = () => this.choose(this.slider.value);
+      this.slider.oninput = () => this.choose(this.slider.valueAsNumber);
       this.element.append(this.slider);
     }
     this.addEvents();

@@ -3,7 +3,17 @@
 import { fill, h, number } from "./dom.js";
 import { Viewport } from "./viewport.js";
 
-const ROLES = ["receptor", "conjunctor", "disjunctor", "negation", "quorum", "trained"];
+// By class: what is explained only where it is drawn, and what always is.
+const PARTS = {
+  receptor: "receptor",
+  conjunctor: "conjunctor",
+  disjunctor: "disjunctor",
+  negation: "negation",
+  quorum: "at least",
+  trained: "trained (weak synapses left out)",
+  inhibitory: "inhibitory",
+};
+const LIGHTS = { glow: "excitation", lit: "dynamic path", winning: "winner" };
 
 function shape(tag, attributes) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -32,12 +42,15 @@ export class Diagram {
     this.#neurons = measured
       .filter(({ group }) => group.matches(".neuron"))
       .map((part) => this.#neuron(part, names));
-    this.#synapses = [...svg.querySelectorAll(".synapse")].map((group) => {
-      return { group, ends: group.id.match(/\d+/g).map(Number) };
-    });
-    const keys = [...ROLES, "inhibitory"].filter((role) => svg.querySelector(`.${role}`));
-    keys.push("excitation", "dynamic-path", "winner");
-    fill(this.legend, keys.map((key) => h("li", {}, h(`i.${key}`), key.replace("-", " "))));
+    this.#synapses = [...svg.querySelectorAll(".synapse")]
+      .map((group) => ({ group, ends: group.id.match(/\d+/g).map(Number) }))
+      .sort((a, b) => b.ends[1] - a.ends[1]);
+    // Neurons lie over the synapses, and the Tab key meets them in the network's order.
+    this.#neurons.sort((a, b) => a.index - b.index);
+    svg.querySelector(".graph").append(...this.#neurons.map(({ group }) => group));
+    const drawn = Object.entries(PARTS).filter(([key]) => svg.querySelector(`.${key}`));
+    const keys = [...drawn, ...Object.entries(LIGHTS)];
+    fill(this.legend, keys.map(([key, meaning]) => h("li", {}, h(`i.${key}`), meaning)));
   }
 
   light({ levels, lit, winners }) {
@@ -52,9 +65,12 @@ export class Diagram {
       group.ariaLabel = `${name}: ${reading}`;
       badge.textContent = level ? reading : "";
     }
-    for (const { group, ends } of this.#synapses) {
-      group.classList.toggle("lit", ends.every((end) => onPath.has(end)));
-      group.classList.toggle("excited", levels[ends[0]] > 0);
+    // The last synapses come first, so a winner's colour spreads back along its chains.
+    const winning = new Set(winners);
+    for (const { group, ends: [source, target] } of this.#synapses) {
+      const isLit = group.classList.toggle("lit", onPath.has(source) && onPath.has(target));
+      if (group.classList.toggle("winning", isLit && winning.has(target))) winning.add(source);
+      group.classList.toggle("excited", levels[source] > 0);
     }
   }
 
@@ -72,9 +88,11 @@ export class Diagram {
   #neuron({ group, outline, box: { x, y, width, height } }, names) {
     const index = Number(group.id.slice(1));
     const name = names[index];
-    const rx = outline.matches("ellipse") ? height / 2 : 4;
-    outline.replaceWith(shape("rect", { x, y, width, height, rx }));
-    const badge = shape("text", { class: "badge", x: x + width - rx / 2, y: y - 2.5 });
+    const isRound = outline.matches("ellipse");
+    const corners = isRound ? { rx: width / 2, ry: height / 2 } : { rx: 4 };
+    outline.replaceWith(shape("rect", { x, y, width, height, ...corners }));
+    const [right, top] = isRound ? [x + 0.85 * width, y - 1] : [x + width - 1, y - 2.5];
+    const badge = shape("text", { class: "badge", x: right, y: top });
     group.append(badge);
     Object.assign(group, {
       tabIndex: 0,

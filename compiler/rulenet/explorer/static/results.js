@@ -33,12 +33,12 @@ function verdict({ output, decision, status, needs }) {
   const answer = status === "incomplete" ? "no decision" : decision;
   return [
     h("h3", {}, output),
-    h("p.verdict", {}, h("strong", {}, answer), h(`span.tag.${status}`, {}, status)),
+    h("p.verdict", {}, h("strong", { title: answer }, answer), h(`span.tag.${status}`, {}, status)),
     needs.length > 0 && h("p.note", {}, "Needs ", h("b", {}, needs.join(", ")), "."),
   ];
 }
 
-function ranking(account, entries, chosen, onChoose) {
+function ranking(account, { entries, nothing }, chosen, onChoose) {
   const top = Math.max(1, account.undecided, ...entries.map((entry) => entry.score));
   const cells = (value, score) => {
     const bar = h("span.bar");
@@ -53,7 +53,7 @@ function ranking(account, entries, chosen, onChoose) {
   return [
     rows,
     hidden > 0 && h("div.rank.muted", {}, `${hidden} more`),
-    h("div.rank.muted", {}, cells("no decision", account.undecided)),
+    h("div.rank.muted", {}, cells(nothing, account.undecided)),
   ];
 }
 

@@ -1,0 +1,247 @@
+"""The explorer in headless Chromium. One server follows one file, which each test rewrites."""
+
+import re
+import shutil
+from itertools import combinations
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import rulenet
+from conftest import EXAMPLES
+from exploring import exploring
+
+CHROMIUM = shutil.which("chromium")
+FIVE, SPEEDING = ((EXAMPLES / f"{name}.rules").read_text() for name in ("five", "speeding"))
+
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    path = tmp_path_factory.mktemp("explored") / "explored.rules"
+    path.write_text(FIVE)
+    return path
+
+
+@pytest.fixture(scope="module")
+def context(source):
+    with exploring(source, cwd=source.parent) as address, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+        yield browser.new_context(base_url=address, viewport={"width": 1440, "height": 900})
+        browser.close()
+    assert list(source.parent.iterdir()) == [source]
+
+
+@pytest.fixture
+def visit(context, source):
+    """Opens the page on some rules. A script error or a breach of the policy fails the test."""
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda note: "Security Policy" in note.text and faults.append(note.text))
+
+    def visit(rules):
+        source.write_bytes(rules.encode() if isinstance(rules, str) else rules)
+        page.goto("/")
+        expect(page.locator(".neuron.excited").first).to_be_attached()
+        return page
+
+    yield visit
+    page.close()
+    assert not faults
+
+
+def slide(page, event, level):
+    page.get_by_label(f"confidence in {event}", exact=True).fill(str(level))
+
+
+def press(page, input, label):
+    group = page.get_by_role("group", name=input, exact=True)
+    group.get_by_role("button", name=label, exact=True).first.click()
+
+
+def neuron(page, name):
+    return page.locator("#diagram").get_by_label(re.compile(f"^{re.escape(name)}: "))
+
+
+def expect_verdict(page, decision, status, output=0):
+    expect(page.locator(".verdict").nth(output).locator("> *")).to_have_text([decision, status])
+
+
+def test_the_uncertain_row_ranks_r5_first_without_a_new_layout(visit):
+    page, asked = visit(FIVE), []
+    svg = page.query_selector("#diagram svg")
+    page.on("request", lambda request: asked.append(request.url))
+    for event, level in {"A1": 0.5, "A2": 0.5, "B1": 0.8, "B2": 0.8, "C1": 0.7, "C5": 0.8}.items():
+        slide(page, f"{event[0]} = {event}", level)
+    expect(page.locator(".rank").first.locator(".value, .level")).to_have_text(["R5", "0.875"])
+    expect_verdict(page, "R5", "uncertain")
+    expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "R5: 0.875")
+    expect(page.locator(".synapse.winning")).to_have_count(10)
+    expect(neuron(page, "R4")).not_to_contain_class("lit")
+    assert svg.evaluate("svg => svg.isConnected")
+    assert {url.split("?")[0].rsplit("/")[-1] for url in asked} <= {
+        "decide",
+        "revision",
+        "findings",
+    }
+
+
+def test_numbers_smooth_ranges_blanks_and_several_outputs(visit):
+    page = visit(SPEEDING)
+    press(page, "car", "truck")
+    page.get_by_label("slide speed").fill("95")
+    page.get_by_label("value of load").fill("4")
+    expect(page.get_by_label("confidence in load = heavy")).to_have_value("0.75")
+    expect_verdict(page, "warn", "uncertain")
+    expect_verdict(page, "true", "uncertain", output=1)
+    page.get_by_label("value of load").fill("11")
+    expect(page.locator("#bad-case")).to_contain_text("11 is in no range of load")
+    press(page, "load", "blank")
+    expect_verdict(page, "no decision", "incomplete", output=1)
+    expect(page.locator("#bad-case")).to_be_empty()
+    slide(page, "speed = [130, inf)", 1)
+    expect(page.locator("#payoff")).to_have_text("expected payoff 150")
+
+
+def test_open_and_long_groups_and_tests_for_a_blank(visit):
+    page = visit(
+        f"input city: {', '.join(f'c{i}' for i in range(20))}, ...\ninput insured\n"
+        "if insured = ? then ask else if city != c0 & city != c7 then far otherwise near"
+    )
+    page.get_by_label("value of city").select_option("any other")
+    expect_verdict(page, "far", "certain")
+    page.get_by_text("21 confidences").click()
+    slide(page, "city = c7", 0.9)
+    expect_verdict(page, "near", "uncertain")
+    press(page, "insured", "blank")
+    expect(page.locator(".verdict strong")).to_have_text("ask")
+
+
+def test_the_keyboard_inspects_zooms_and_steps_through_ticks(visit):
+    page = visit(FIVE)
+    neuron(page, "R2").press("Enter")
+    expect(page.locator("#neuron")).to_contain_text("line 6if A1 & (B2|B3) & (C1|C2|C3) then R2")
+    expect(page.locator("#neuron")).to_contain_text("6 chains")
+    expect(page.locator(".neuron:not(.faded)")).to_have_count(10)
+    expect(page.locator("#outputs")).to_contain_text("Why not R2")
+    page.keyboard.press("Escape")
+    expect(page.locator(".faded")).to_have_count(0)
+
+    before = neuron(page, "R2").bounding_box()
+    page.keyboard.press("+")
+    assert neuron(page, "R2").bounding_box()["width"] > 1.2 * before["width"]
+
+    page.get_by_label("Tick", exact=True).press("Home")
+    expect(page.locator(".neuron.excited")).to_have_count(3)
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".neuron.excited")).to_have_count(6)
+    page.get_by_label("Play the ticks").press("Enter")
+    expect(neuron(page, "R1")).to_contain_class("winner")
+
+
+def test_dragging_pans_and_does_not_choose(visit):
+    page = visit(FIVE)
+    x, y, *_ = neuron(page, "R2").bounding_box().values()
+    neuron(page, "R2").hover(position={"x": 20, "y": 10})
+    page.mouse.down()
+    page.mouse.move(x - 80, y + 10, steps=4)
+    page.mouse.up()
+    assert neuron(page, "R2").bounding_box()["x"] == pytest.approx(x - 100, abs=3)
+    neuron(page, "R3").click()
+    expect(page.locator("#neuron h3")).to_have_text("R3")
+
+
+def test_a_finding_loads_its_situation(visit):
+    page = visit(FIVE.replace("(B1|B2)", "B1"))
+    page.locator("button.finding", has_text="gap").click()
+    expect_verdict(page, "no decision", "none")
+    expect(page.get_by_label("confidence in B = B2")).to_have_value("1")
+
+
+def test_saving_keeps_the_case_and_an_error_keeps_the_network(visit, source):
+    page = visit("input a: p, q, r\ninput b\nif q & b then old")
+    slide(page, "a = q", 0.8)
+    source.write_text("input a: p, q, r\ninput b\nif q & then old")
+    expect(page.locator("#fault")).to_contain_text("explored.rules:3:8")
+    slide(page, "b", 0.6)
+    expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "old: 0.7")
+    source.write_text("input c\ninput b\ninput a: q, s\nif q & b then new")
+    expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "new: 0.7")
+    expect(page.locator("#fault")).to_be_hidden()
+
+
+def test_a_refusing_target_leaves_the_page_usable(visit):
+    page = visit((EXAMPLES / "guard.rules").read_text())
+    page.get_by_label("Target").select_option("uniform")
+    expect(page.locator("#fault")).to_contain_text("`uniform` disagrees with the rules")
+    press(page, "health", "fit")
+    expect_verdict(page, "attack", "certain")
+    page.get_by_label("Target").select_option("fuzzy")
+    expect(page.locator("#fault")).to_be_hidden()
+
+
+def test_late_replies_do_not_undo_newer_ones(visit):
+    page, held = visit(FIVE), []
+    page.route("**/api/decide*", lambda route: held.append(route), times=1)
+    page.route("**/api/outline?target=threshold", lambda route: held.append(route))
+    slide(page, "A = A1", 0.9)
+    page.get_by_label("Target").select_option("threshold")
+    page.get_by_label("Target").select_option("fuzzy")
+    expect(page.locator("#notice")).to_be_empty()
+    slide(page, "A = A1", 0.6)
+    assert len(held) == 2
+    for route in reversed(held):
+        with page.expect_request_finished(lambda request, late=route.request: request == late):
+            route.continue_()
+    expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "R1: 0.6")
+    expect(page.get_by_label("Target")).to_have_value("fuzzy")
+
+
+def test_a_long_check_holds_up_nothing_and_ends_when_the_rules_change(visit, source):
+    """Proving that 14 pigeons never fit 13 holes outlasts the check's budget."""
+    holes = range(13)
+    inputs = [f"input p{p}: {', '.join(f'h{h}' for h in holes)}" for p in range(14)]
+    pairs = combinations(range(14), 2)
+    rules = [f"if p{p} = h{h} & p{q} = h{h} then crowded" for p, q in pairs for h in holes]
+    page = visit("\n".join([*inputs, *rules]))
+    for pigeon in range(13):
+        page.get_by_label(f"value of p{pigeon}", exact=True).select_option(f"h{pigeon}")
+    press(page, "p13", "blank")
+    expect(page.locator(".verdict .tag")).to_have_text("incomplete")
+    expect(page.locator("#check-status")).to_have_text("running")
+    source.write_text(FIVE)
+    expect(page.locator("#check-status")).to_have_text("passed")
+
+
+def test_a_large_network_shows_the_part_behind_the_chosen_decision(visit):
+    page = visit("\n".join(f"if a{i} & b{i} then d{i % 20}" for i in range(60)))
+    expect(page.get_by_label("Part to draw")).to_have_value("d0")
+    page.locator(".rank", has_text="d3").click()
+    expect(neuron(page, "a43&b43")).to_be_visible()
+    expect(page.locator(".neuron")).to_have_count(10)
+
+
+def test_a_trained_network_keeps_its_target(visit, run, tmp_path):
+    saved = tmp_path / "loans.rnet"
+    tables = [EXAMPLES / "loans.rules", EXAMPLES / "loans.csv"]
+    run("train", *tables, "--cv", 0, "--steps", 20, "-o", saved)
+    page = visit(saved.read_bytes())
+    case = {"employed": 1, "guarantor": 1, "history": "clean", "purpose": "car", "income": 0}
+    score = rulenet.load(saved).decide(case)["loan.score"]
+    expect(page.locator(".rank.won .level")).to_have_text(f"{score:.3g}")
+    expect(page.locator("#target option")).to_have_count(1)
+    expect(page.locator("#findings")).to_contain_text("before training")
+
+
+def test_names_stay_text(visit):
+    name, value = "<img src=x onerror=alert(1)>", "</text><script>alert(2)</script>"
+    page = visit(f'input __proto__\ninput "{name}": "{value}", b\nif "{value}" then "<u>&amp;"')
+    press(page, "__proto__", "no")
+    page.locator("button.rank").click()
+    expect(page.locator("#neuron h3")).to_contain_text("<u>&amp;")
+    expect(page.locator("#findings")).to_contain_text(name)
+    expect(page.locator("#diagram")).to_contain_text(name)
+    expect(page.locator("#controls")).to_contain_text(value)
+    expect(page.locator("section img, body script, u")).to_have_count(0)
