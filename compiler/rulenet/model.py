@@ -1,47 +1,68 @@
 """The Python interface. Each feature is imported when it is first used, to keep start-up short."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from rulenet.errors import RulenetError
+from rulenet.evidence.batch import Evidence
 from rulenet.evidence.case import Given
-from rulenet.facade.checking import Checking
-from rulenet.facade.exchanging import Exchanging
-from rulenet.facade.inspecting import Inspecting
-from rulenet.facade.learning import Learning
 from rulenet.files import PathLike
 from rulenet.lowering import Target
 from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
 from rulenet.runtime.clerk import Clerk, Row
+from rulenet.runtime.compiled import Compiled
+from rulenet.runtime.decider import Decider
 from rulenet.runtime.sources import compile_text, open_source
 from rulenet.tables.forks import require_polars
 
+if TYPE_CHECKING:
+    import networkx as nx
 
-def compile(text: str, target: str = "gates", **options: float | None) -> "Model":
+    from rulenet.analysis.anatomy import Anatomy, Names
+    from rulenet.analysis.explanation import Explainer, Explanation
+    from rulenet.analysis.ticks import Pipeline, Tick
+    from rulenet.checking import Report
+    from rulenet.learning.examples import Data
+    from rulenet.learning.extraction import Extraction
+    from rulenet.learning.training import Training
+    from rulenet.render.display import Diagram, ShownMatrix, ShownPath
+
+
+def compile(text: str, target: str = "gates", **options: float | None) -> Model:
     """Compile rule text. The options are `floor`, `delta`, `fan_in`, `weight` and `threshold`."""
     if not isinstance(text, str):
         raise RulenetError("`compile` takes rule text", "`load` takes the name of a file")
     return Model(compile_text(text, Target.of(target, **options)))
 
 
-def load(source: PathLike, target: str | None = None, **options: float | None) -> "Model":
+def load(source: PathLike, target: str | None = None, **options: float | None) -> Model:
     """Open a rule file, a saved network or a DMN file. A saved network keeps its own target."""
     return Model(open_source(source, target, **options))
 
 
-def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None) -> "Model":
+def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None) -> Model:
     """A fitted decision tree as a model whose output `decision` is the tree's prediction."""
     from rulenet.importers.tree import tree_rules
 
     return compile(tree_rules(tree, feature_names))
 
 
-class Model(Inspecting, Checking, Learning, Exchanging):
-    """A compiled rule base. It pickles, and is safe to share between threads."""
+class Model:
+    """A compiled rule base. It pickles, and is safe to share between threads.
+
+    A `case` is a mapping, as for `decide`, or a table of one row. `data` is a file's name or a
+    table, with a column for the output.
+    """
+
+    def __init__(self, compiled: Compiled, training: Training | None = None) -> None:
+        self.compiled, self.decider = compiled, Decider(compiled)
+        self.training = training  # the report, if this model has just been trained
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.compiled,)
@@ -100,11 +121,179 @@ class Model(Inspecting, Checking, Learning, Exchanging):
         """One row of the result table, for a mapping from inputs or events to what is known."""
         return self._clerk.decide(case, scores, guess)
 
-    @cached_property
-    def _clerk(self) -> Clerk:
-        return Clerk(self.decider)
-
     def save(self, path: PathLike) -> None:
         from rulenet.runtime.rnet import save
 
         save(self.compiled, path)
+
+    def export(self, path: PathLike) -> None:
+        """Write ONNX (.onnx), Verilog (.v), GraphML (.graphml) or rule text (.rules)."""
+        from rulenet.exporters import export
+
+        export(self.compiled, path)
+
+    def matrix(self) -> ShownMatrix:
+        """The successor matrix and its closure, as numpy arrays."""
+        from rulenet.render.display import ShownMatrix
+
+        return ShownMatrix(self.compiled.network)
+
+    def graph(self) -> nx.DiGraph[str]:
+        """The network in networkx."""
+        from rulenet.analysis.graph import network_graph
+
+        return network_graph(self.compiled)
+
+    def paths(
+        self, to: Names | None = None, sources: Names | None = None, case: Any = None
+    ) -> ShownPath:
+        """The static excitation path or, for a case, the dynamic one."""
+        from rulenet.render.display import ShownPath
+
+        return ShownPath(self._anatomy, to, sources, None if case is None else self._read(case))
+
+    def explain(
+        self, case: Any, why_not: Names | None = None, *, guess: bool = False
+    ) -> Explanation:
+        """Why each output was decided as it was, and why the decisions in `why_not` were not."""
+        from rulenet.render.display import ShownExplanation
+
+        return ShownExplanation(**vars(self._explainer.explain(self._read(case), why_not, guess)))
+
+    def ticks(self, case: Any, to: Names | None = None) -> list[Tick]:
+        """The wave of excitation, in the whole network or on its way to some neurons."""
+        from rulenet.analysis.ticks import wave
+
+        return wave(self._anatomy, self._read(case), to)
+
+    def pipeline(self) -> Pipeline:
+        """The network as a pipeline that takes a new case on each tick."""
+        from rulenet.analysis.ticks import Pipeline
+
+        return Pipeline(self.compiled.network, self.decider.cases)
+
+    def draw(
+        self,
+        case: Any = None,
+        to: Names | None = None,
+        sources: Names | None = None,
+        *,
+        rules: bool = False,
+    ) -> Diagram:
+        """A diagram of the network or, with `rules`, of the rules' DAG."""
+        from rulenet.analysis.dag import RuleDag
+        from rulenet.analysis.paths import ExcitationPath
+        from rulenet.render.diagram import diagram
+        from rulenet.render.display import Diagram
+
+        evidence = None if case is None else self._read(case)
+        anatomy = RuleDag(self.compiled) if rules else self._anatomy
+        verdicts = None if evidence is None else self.decider.decide(evidence)
+        return Diagram(diagram(ExcitationPath(anatomy, to, sources, evidence), verdicts))
+
+    def check(
+        self,
+        against: Model | None = None,
+        *,
+        allow: Iterable[str] = (),
+        budget: float = 10,
+        limit: int = 100,
+    ) -> Report:
+        """Find gaps, conflicts and waste in the rules, or their differences from an older model.
+
+        Each kind not in `allow` gets `budget` seconds, and lists up to `limit` findings.
+        """
+        from rulenet.checking import check
+
+        if against is not None and not isinstance(against, Model):
+            raise RulenetError("`against` takes a model", "open it with `rulenet.load`")
+        return check(self.compiled, against.compiled if against else None, allow, budget, limit)
+
+    def refine(
+        self,
+        data: Any,
+        use: str | Sequence[str] = (),
+        *,
+        cv: int = 5,
+        steps: int = 300,
+        pull: float = 1.0,
+        seed: int = 0,
+        progress: bool = False,
+    ) -> Model:
+        """The rules, corrected by gradient descent. `use` names further columns to learn from."""
+        from rulenet.learning.refine import refine
+
+        rows = _data(data, use)
+        return _trained(refine(self.compiled, rows, cv, steps, pull, seed, progress))
+
+    def hebb(self, data: Any, use: str | Sequence[str] = (), *, progress: bool = False) -> Model:
+        """A single layer, learned from nothing by Hebb's rule."""
+        from rulenet.learning.hebb import hebb
+
+        return _trained(hebb(self.compiled, _data(data, use), progress))
+
+    def teach(
+        self,
+        data: Any = None,
+        use: str | Sequence[str] = (),
+        *,
+        hidden: Sequence[int] = (),
+        policy: str = "reference",
+        step: float = 0.25,
+        decay: float = 0.1,
+        epochs: int = 8,
+        seed: int = 0,
+        progress: bool = False,
+    ) -> Model:
+        """A ready-made network, taught the rows or else the rules by reinforcing paths."""
+        from rulenet.learning.paths import teach
+
+        rows = None if data is None else _data(data, use)
+        options = hidden, policy, step, decay, epochs, seed, progress
+        return _trained(teach(self.compiled, rows, *options))
+
+    def extract(self, data: Any = None) -> Extraction:
+        """A trained network as rules, with their changes and their agreement with it on `data`."""
+        from rulenet.learning.extraction import extract
+
+        return extract(self.compiled, None if data is None else _data(data, ()))
+
+    def _repr_svg_(self) -> str | None:
+        return self.paths()._repr_svg_()
+
+    @cached_property
+    def _anatomy(self) -> Anatomy:
+        from rulenet.analysis.anatomy import Anatomy
+
+        return Anatomy(self.compiled)
+
+    @cached_property
+    def _explainer(self) -> Explainer:
+        from rulenet.analysis.explanation import Explainer
+
+        return Explainer(self.decider, self._anatomy)
+
+    def _read(self, case: Any) -> Evidence:
+        if isinstance(case, Evidence):
+            return case
+        if not hasattr(case, "columns"):
+            return self.decider.cases.read(case).evidence
+        from rulenet.analysis.rows import frame_evidence
+
+        return frame_evidence(self.decider, case)
+
+    @cached_property
+    def _clerk(self) -> Clerk:
+        return Clerk(self.decider)
+
+
+def _trained(training: Training) -> Model:
+    return Model(training.compiled, training)
+
+
+def _data(table: Any, use: str | Sequence[str]) -> Data:
+    from rulenet.learning.examples import Data
+
+    if isinstance(table, Data):
+        return table
+    return Data(table, [use] if isinstance(use, str) else use)

@@ -42,7 +42,8 @@ class RuleDag(Anatomy):
 
     @cached_property
     def roles(self) -> list[Role]:
-        return [ROLES[node.op] for node in self.rulebase.nodes]
+        roles = ROLES | {Op.CONCLUSION: Role.CONCLUSION}
+        return [roles[node.op] for node in self.rulebase.nodes]
 
     def undetermined(self, evidence: Evidence) -> Array:
         """A mask of the nodes whose excitation depends on a blank."""

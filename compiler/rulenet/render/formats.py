@@ -8,7 +8,6 @@ from rulenet.errors import RulenetError, printable
 from rulenet.files import PathLike, replacing
 
 FORMATS = ("svg", "png", "pdf", "dot")
-FONT = "Helvetica,Arial,sans-serif"
 
 # The size, in inches, shrinks a bitmap that would be too large to open.
 _ARGUMENTS = {"png": "-Gdpi=144 -Gsize=50,50"}
@@ -18,6 +17,11 @@ _GRAPHVIZ = Lock()  # it keeps its state in globals
 def literal(text: str) -> str:
     """Users' text for an HTML-like label, where Graphviz would read markup and backslashes."""
     return escape(printable(text)).replace("\\", "\\\\")
+
+
+def tooltip(text: str) -> str:
+    """Graphviz reads the backslashes of a tooltip twice."""
+    return literal(text).replace("\\", "\\\\")
 
 
 def render(dot: str, format: str) -> bytes:

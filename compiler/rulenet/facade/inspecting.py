@@ -1,5 +1,0 @@
-from rulenet.facade.core import Core
-
-
-class Inspecting(Core):
-    pass

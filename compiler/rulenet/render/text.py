@@ -1,0 +1,185 @@
+"""Explanations, paths and ticks as lines of text."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from rulenet.analysis.chains import MOST_COUNTED, Chains
+from rulenet.analysis.explanation import Account, Explanation, Objection
+from rulenet.analysis.grounds import Ground
+from rulenet.analysis.paths import CHAINS_LISTED, ExcitationPath
+from rulenet.analysis.pivots import Pivot
+from rulenet.analysis.ticks import Tick
+from rulenet.errors import listing, printable
+
+MARKS = {True: "✓", False: "✗", None: "?"}
+_PREFIXES = {"guard": "given", "rival": "unless"}
+_NEURONS_SHOWN = 60
+_CHAIN_SHOWN = 16
+_RIVALS_SHOWN = 4
+
+
+def explanation_text(explanation: Explanation) -> str:
+    accounts = {account.output: account for account in explanation.outputs}
+    paragraphs = [_account(account) for account in explanation.outputs]
+    paragraphs += [_objection(o, accounts[o.output]) for o in explanation.why_not]
+    notes = []
+    if explanation.through_logic:
+        notes.append(
+            "Rules and conditions are read as minimum and maximum; scores are the target's."
+        )
+    if explanation.untried:
+        notes.append(f"Uncertain inputs that were not tried: {explanation.untried:,}.")
+    return _joined(*paragraphs, notes)
+
+
+def path_text(path: ExcitationPath, limit: int = CHAINS_LISTED, critical: bool = False) -> str:
+    names, dynamic = path.network.names, path.excitation is not None
+    starts = "the receptors" if path.from_receptors else listing([names[n] for n in path.starts])
+    ends = "the decisions" if path.to_decisions else listing([names[n] for n in path.ends])
+    size = f"{_counted(len(path.members), 'neuron')}, {_counted(len(path.synapses), 'synapse')}"
+    kind = "dynamic" if dynamic else "static"
+    heading = f"{kind} path from {starts} to {ends}: {size if path.members else 'none'}"
+    noun = "critical chain" if critical else "chain"
+    paragraphs = [[heading, *_neurons(path)], _chains(path.chains(limit, critical), noun)]
+    if dynamic and path.negations:
+        paragraphs.append([f"excited by what is absent: {listing(path.negations)}"])
+    if dynamic:
+        paragraphs.append(_chains(path.degenerate(limit), "degenerate chain", f" {MARKS[False]}"))
+    return _joined(*paragraphs)
+
+
+def ticks_text(ticks: Sequence[Tick]) -> str:
+    lines = []
+    for tick, excited, changed, silenced in ticks:
+        changes = [f"{name} {number(level)}" for name, level in excited.items()]
+        changes += [f"{name} now {number(level)}" for name, level in changed.items()]
+        changes += [f"{name} falls silent" for name in silenced]
+        if len(changes) > _NEURONS_SHOWN:
+            changes[_NEURONS_SHOWN:] = [f"and {len(changes) - _NEURONS_SHOWN:,} more"]
+        lines.append(f"tick {tick}: {', '.join(changes) or 'nothing changes'}")
+    return _joined(lines)
+
+
+def number(value: float) -> str:
+    return f"{value + 0.0:.3g}"
+
+
+def line_numbers(lines: Sequence[int]) -> str:
+    return f"line{'s' * (len(lines) > 1)} {listing([*map(str, lines)])}" if lines else ""
+
+
+def _joined(*paragraphs: Iterable[str]) -> str:
+    texts = ("\n".join(printable(line).rstrip() for line in lines) for lines in paragraphs)
+    return "\n\n".join(filter(None, texts))
+
+
+def _counted(count: int, noun: str) -> str:
+    spelled = f"at least {count:.0e}" if count == MOST_COUNTED else f"{count:,}"
+    return f"{spelled} {noun}{'s' * (count != 1)}"
+
+
+def _neurons(path: ExcitationPath) -> Iterator[str]:
+    network, shown = path.network, list(path.members)[:_NEURONS_SHOWN]
+    width = max([len(network.names[neuron]) for neuron in shown], default=0)
+    for neuron in shown:
+        level = "" if path.excitation is None else f"{number(path.excitation[neuron]):<7}"
+        role, lines = path.anatomy.roles[neuron], line_numbers(network.lines[neuron])
+        yield f"  {network.names[neuron]:<{width}}  {level}{role:<10}  {lines}"
+    if len(path.members) > len(shown):
+        yield f"  and {len(path.members) - len(shown):,} more"
+
+
+def _chains(chains: Chains, noun: str, ending: str = "") -> list[str]:
+    if not chains.total:
+        return []
+    extent = "of" if chains.total == 1 or "critical" in noun else "of up to"
+    lines = [f"{_counted(chains.total, noun)} {extent} {_counted(chains.longest, 'neuron')}"]
+    for chain in chains.listed:
+        if len(chain) > _CHAIN_SHOWN:
+            half = _CHAIN_SHOWN // 2 - 1
+            chain = [*chain[:half], f"({len(chain) - 2 * half:,} more)", *chain[-half:]]
+        lines.append(f"  {' → '.join(chain)}{ending}")
+    return lines + ["  …"] * (0 < len(chains.listed) < chains.total)
+
+
+def _account(account: Account) -> Iterator[str]:
+    remarks = [account.status, *([f"needs {listing(account.needs)}"] if account.needs else [])]
+    decision = "no decision" if account.needs else account.decision
+    yield f"{account.output}: {decision} ({', '.join(remarks)})"
+    for ground in account.grounds:
+        yield from _tree(ground, "  ")
+    ranked = sorted(
+        [*account.scores.items(), ("no decision", account.undecided)], key=lambda p: -p[1]
+    )
+    rivals = [f"{name} {number(score)}" for name, score in ranked[:_RIVALS_SHOWN] if score > 0]
+    if len(rivals) > 1 and not account.needs:
+        yield f"  scores: {', '.join(rivals)}"
+    if account.pivots:
+        yield from _pivot(account.pivots[0], account)
+
+
+def _pivot(pivot: Pivot, account: Account) -> Iterator[str]:
+    effect = "settle" if account.needs else "change"
+    if not pivot.chance:
+        yield f"  no one input would {effect} it if known; {pivot.input} moves the scores most"
+        return
+    yield f"  knowing {pivot.input} is likeliest to {effect} it ({pivot.chance:.0%}):"
+    values: dict[str, list[str]] = {}
+    for outcome in pivot.outcomes:
+        values.setdefault(outcome.decision, []).append(outcome.value)
+    for decision, alike in values.items():
+        yield f"    {pivot.input} = {listing(alike)} → {decision}"
+
+
+def _objection(objection: Objection, account: Account) -> Iterator[str]:
+    ground, reasons = objection.ground, []
+    if objection.won:
+        reasons.append("it did win")
+    elif ground.holds is None:
+        reasons.append(f"it still could, once this is known: {listing(account.needs)}")
+    elif ground.excitation > 0 and not account.needs:
+        best = number(max(account.undecided, *account.scores.values()))
+        reasons.append(f"it scores {number(ground.excitation)} against {best} for {account.decision}")
+    if objection.died_at:
+        verb = "fails" if ground.excitation > 0 else "died"
+        reasons.append(f"the signal {verb} at {listing(objection.died_at)}")
+    if objection.yields_to:
+        reasons.append(f"it gives way to {listing(objection.yields_to)}")
+    fallback = "too little excites it" if ground.parts else "no rule concludes it"
+    yield f"why not {objection.decision}: {'; '.join(reasons) or fallback}"
+    yield from _tree(ground, "  ")
+
+
+def _tree(ground: Ground, indent: str) -> Iterator[str]:
+    """A condition of plain events takes one line, and names those that are excited."""
+    text, level = ground.text, number(ground.excitation)
+    if ground.kind == "rule":
+        text = f"{line_numbers(ground.lines)}: {text}"
+    elif ground.kind in _PREFIXES:
+        text = f"{_PREFIXES[ground.kind]} {text}"
+    elif ground.weight is not None:
+        level += f" × {ground.weight:+.3g}"
+    if ground.kind == "synapse" and ground.lines:
+        level += f"  ({line_numbers(ground.lines)})"
+    line = f"{indent}{MARKS[ground.holds]} {text}  {level}"
+    if ground.kind in ("condition", "guard") and (events := _events(ground)) is not None:
+        excited = [
+            f"{event.text} {number(event.excitation)}" for event in events if event.excitation
+        ]
+        yield f"{line}  ({listing(excited)})" if excited else line
+        return
+    yield line
+    for part in ground.parts:
+        yield from _tree(part, indent + "  ")
+    if ground.parts and ground.omitted:
+        yield f"{indent}  and {ground.omitted:,} more"
+
+
+def _events(ground: Ground) -> list[Ground] | None:
+    """The leaves of a condition, unless it reads a conclusion that has rules to show."""
+    leaves: dict[str, Ground] = {}
+    for part in ground.parts:
+        below = None if part.kind != "condition" else _events(part) if part.parts else [part]
+        if below is None:
+            return None
+        leaves |= {leaf.text: leaf for leaf in below}
+    return list(leaves.values())
