@@ -17,8 +17,6 @@ import rulenet
 from benchmarks import workloads
 from benchmarks.harness import duration, rate, report, seconds, section
 
-SIZES = (100, 1_000, 10_000)
-
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
@@ -30,7 +28,7 @@ def run() -> None:
 
 def dmn(folder: Path) -> None:
     section("Loading DMN, over compiling the rules that it gives")
-    for size in SIZES:
+    for size in (30, 300, 3_000):
         workload, path = workloads.tree(size), folder / "table.dmn"
         path.write_text(_table(workload))
         model, frame = rulenet.load(path), workload.frame(1000)
@@ -76,7 +74,7 @@ def exports(folder: Path) -> None:
         workload = workloads.overlapping(size)
         [compiling] = seconds(partial(rulenet.compile, workload.text), rounds=1, warm=False)
         model, x = rulenet.compile(workload.text), workload.confidences(64, "C")
-        for suffix in (".onnx", ".v", ".graphml"):
+        for suffix in (".onnx", ".v", ".graphml")[: 2 if size > 10_000 else 3]:
             path = folder / f"net{suffix}"
             [taken] = seconds(partial(model.export, path), rounds=1, warm=size < 1000)
             detail = f"{duration(taken)}, {path.stat().st_size / 1e6:.3g} MB"
@@ -87,14 +85,14 @@ def exports(folder: Path) -> None:
 
 def cluster(folder: Path) -> None:
     section("Eight Parquet files with `--cluster local`, over the speed of one process")
-    workload = workloads.tree(1_000)
+    workload = workloads.tree(100)
     (folder / "net.rules").write_text(workload.text)
 
     def evaluate(output: str, *options: str) -> None:
         command = [sys.executable, "-m", "rulenet", "eval", "net.rules", "*.parquet", "-o", output]
         subprocess.run([*command, *options], cwd=folder, check=True, capture_output=True)
 
-    for rows in (5_000, 50_000, 500_000):
+    for rows in (2_500, 25_000, 250_000):
         for part in range(8):
             workload.frame(rows).write_parquet(folder / f"{part}.parquet")
         rivals = partial(evaluate, "one"), partial(evaluate, "many", "--cluster", "local")
