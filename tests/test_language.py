@@ -215,6 +215,7 @@ def test_one_run_reports_several_errors(text, lines):
         ("input x: lo [0, 2), hi [2, 4]; if x > 3 then X", "splits the range `hi`"),
         ("if x in [5, 3] then X", "no number lies"),
         ("if x > 1e999 then X", "too large"),
+        ("if x <= 1.7976931348623157e308 then X", "too large"),
         ("if atleast(3, a, b) then X", "from 1 to 2"),
         ("if a then X; otherwise Y; otherwise Z", "second `otherwise`"),
         ("if a then X; payoff Y = 1", "unknown name `Y`"),

@@ -159,7 +159,7 @@ class InputReader:
 
     def _ranges(self, numbers: Array) -> Array:
         firsts, lasts, states = self._range_tables
-        if len(firsts) < 32:  # counting beats a binary search, whose branches mispredict
+        if len(firsts) < 200:  # counting beats a binary search, whose branches mispredict
             reached: Array = np.add.reduce(numbers >= firsts[:, None], dtype=np.uint8)
         else:
             reached = np.where(np.isnan(numbers), 0, np.searchsorted(firsts, numbers, "right"))

@@ -119,8 +119,8 @@ def _string(token: Token) -> Token:
 
 
 def finite(number: Token) -> float:
-    if not math.isfinite(value := float(number)):
-        raise Mistake(number, f"`{number}` is too large", "numbers go up to about 1e308")
+    if abs(value := float(number)) > 1e308:
+        raise Mistake(number, f"`{number}` is too large", "numbers go up to 1e308")
     return value
 
 

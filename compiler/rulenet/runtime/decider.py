@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from rulenet import limits
 from rulenet.engine import Engine, OutOfRange
-from rulenet.evidence.batch import Evidence, Readings
+from rulenet.evidence.batch import Evidence, Readings, rows_per_batch
 from rulenet.evidence.case import CaseReader
 from rulenet.evidence.cells import BLANK_STATE, BadCell, check_confidences
 from rulenet.lowering.fuzzy import counting_steps
@@ -86,7 +86,8 @@ class Decider:
     def decide_readings(self, readings: Readings, rows: int, guess: bool = False) -> Verdicts:
         """As `decide`, but certain rows go one bit each where that pays."""
         states_only = all(reading.ndim == 1 for reading in readings.values())
-        if rows < _ROWS_WORTH_BITS or not states_only or not self._suits_bits:
+        enough = rows >= min(_ROWS_WORTH_BITS, rows_per_batch(self.schema))
+        if not (enough and states_only and self._suits_bits):
             return self.decide(self.evidence(readings, rows), guess)
         scores = self._bit_scores(readings, rows)
         blanks = [states == BLANK_STATE for states in readings.values() if states.min() < 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
@@ -12,8 +13,9 @@ from rulenet.runtime.decider import Decider
 from rulenet.runtime.reasons import Reasons
 from rulenet.runtime.results import result_columns
 from rulenet.runtime.tally import Tally
+from rulenet.schema import Schema
 from rulenet.tables.columns import ColumnReader
-from rulenet.tables.layout import columns_in, layout_of
+from rulenet.tables.layout import layout_of
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,12 @@ class Evaluation:
 
     def __init__(self, decider: Decider, headers: Sequence[str], options: Options) -> None:
         self._decider, self._options = decider, options
-        layout = layout_of(decider.schema, headers)
-        self._reader = ColumnReader(decider.schema, layout)
+        self._reader = _column_reader(decider.schema, tuple(headers))
         for name in options.keep:
             if name not in headers:
                 help = suggestion(name, headers, f"it has {listing(headers)}")
                 raise RulenetError(f"the table has no column `{name}` to keep", help)
-        self.columns = list(dict.fromkeys([*options.keep, *columns_in(layout)]))
+        self.columns = list(dict.fromkeys([*options.keep, *self._reader.names]))
         self._counts_rules = options.summary and not decider.compiled.trained
         self._reasons = Reasons(decider.compiled) if options.why or self._counts_rules else None
         self.tally = Tally(decider.schema)
@@ -73,3 +74,8 @@ class Evaluation:
             for name in options.keep
         }
         return pl.DataFrame(kept | results), tally
+
+
+@lru_cache(maxsize=16)
+def _column_reader(schema: Schema, headers: tuple[str, ...]) -> ColumnReader:
+    return ColumnReader(schema, layout_of(schema, headers))

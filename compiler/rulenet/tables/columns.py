@@ -32,7 +32,7 @@ class _Column(NamedTuple):
 
 class ColumnReader:
     def __init__(self, schema: Schema, layout: Layout) -> None:
-        self._layout, self._names = layout, columns_in(layout)
+        self._layout, self.names = layout, columns_in(layout)
         self._readers = {index: InputReader(schema.inputs[index]) for index in layout}
         valued = {name: schema.inputs[i] for i, name in layout.items() if isinstance(name, str)}
         self._groups = {n: matcher(x.values) for n, x in valued.items() if x.kind is Kind.GROUP}
@@ -60,7 +60,7 @@ class ColumnReader:
         """Converts all columns in one query, which costs far less than one for each."""
         positions = {name: position for position, name in enumerate(frame.columns)}
         columns, conversions = {}, {}
-        for name in self._names:
+        for name in self.names:
             cells, selected = frame.to_series(positions[name]), pl.nth(positions[name])
             dtype, known = cells.dtype, self._groups.get(name)
             if name in self._flags and dtype == pl.String and len(cells) and cells[0] in _TRUTHS:
