@@ -126,3 +126,9 @@ def test_too_large_a_part_is_cut_to_its_most_excited_chains():
 def test_a_slider_stays_inside_the_ranges(declaration, scale):
     model = rulenet.compile(f"input x: {declaration}\nif x < 5 then y")
     assert tuple(control(model.compiled.schema.inputs[0])["scale"].values()) == pytest.approx(scale)
+
+
+def test_a_neuron_shows_the_whole_of_a_rule_that_wraps():
+    scene = Scene(rulenet.compile("if z then r\nif a &\n  (b | c)\n  then r").compiled, "")
+    assert scene.inspect("b|c")["lines"] == [(2, "if a & (b | c) then r")]
+    assert scene.inspect("r")["lines"] == [(1, "if z then r"), (2, "if a & (b | c) then r")]

@@ -34,4 +34,5 @@ async def _check(rules: str) -> dict[str, Any]:
         if process.returncode is None:
             process.kill()
             await process.wait()
-    return json.loads(report) if report else {"error": complaint.decode(errors="replace")}
+    failure = {"status": "undecided", "error": complaint.decode(errors="replace")}
+    return json.loads(report) if report else failure

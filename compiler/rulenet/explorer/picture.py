@@ -14,9 +14,10 @@ from rulenet.render.display import Diagram
 
 WHOLE = 150  # the most neurons that are all drawn
 EXCERPT = 36  # drawn of more than that
+EXCERPT_DEPTH = 8
 
 # The page has its own legend and background, and writes excitations between the neurons.
-_SETTINGS = 'graph [label="" bgcolor=transparent nodesep=0.2 ranksep=0.6 pad=0.15]'
+_SETTINGS = 'graph [label="" bgcolor=transparent nodesep={gap} ranksep=0.6 pad=0.15]'
 
 
 def fits_whole(network: Network) -> bool:
@@ -33,8 +34,8 @@ def part(anatomy: Anatomy, end: int, excitation: Array) -> dict[str, Any]:
     """All that leads to `end` or, of too much, the chains that are most excited."""
     network = anatomy.network
     total = int(network.upstream([end]).sum())
-    count = total if total <= WHOLE else EXCERPT
-    drawn = list(islice(_strongest_first(network, end, excitation), count))
+    count, depth = (total, total) if total <= WHOLE else (EXCERPT, EXCERPT_DEPTH)
+    drawn = list(islice(_strongest_first(network, end, excitation, depth), count))
     while np.isin(network.sources[np.isin(network.targets, drawn)], drawn).sum() > SYNAPSES:
         del drawn[len(drawn) * 3 // 4 :]
     path = ExcitationPath(anatomy, to=network.names[end])
@@ -43,19 +44,22 @@ def part(anatomy: Anatomy, end: int, excitation: Array) -> dict[str, Any]:
     return _picture(path, drawn, total)
 
 
-def _strongest_first(network: Network, end: int, excitation: Array) -> Iterator[int]:
+def _strongest_first(network: Network, end: int, excitation: Array, depth: int) -> Iterator[int]:
     """Depth first, so that a rule is drawn down to its receptors before the next one starts."""
-    pending, seen = [end], set()
+    pending, seen = [(end, depth)], set()
     while pending:
-        if (neuron := pending.pop()) not in seen:
+        neuron, left = pending.pop()
+        if left and neuron not in seen:
             seen.add(neuron)
             yield neuron
-            pending += sorted(network.inputs[neuron], key=excitation.__getitem__)
+            sources = sorted(network.inputs[neuron], key=excitation.__getitem__)
+            pending += [(source, left - 1) for source in sources]
 
 
 def _picture(path: ExcitationPath, neurons: list[int], total: int) -> dict[str, Any]:
     network = path.network
-    dot = diagram(path).rstrip().removesuffix("}") + _SETTINGS + "}"
+    gap = 0.06 if path.anatomy.compiled.trained else 0.2  # written weights make room already
+    dot = diagram(path).rstrip().removesuffix("}") + _SETTINGS.format(gap=gap) + "}"
     return {
         "svg": Diagram(dot).svg,
         "names": {neuron: network.names[neuron] for neuron in neurons},

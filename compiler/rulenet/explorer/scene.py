@@ -1,6 +1,5 @@
 """One compiled network, as the documents that the page asks for. Neurons are asked for by name."""
 
-from dataclasses import asdict
 from functools import cached_property
 from typing import Any
 
@@ -76,7 +75,7 @@ class Scene:
         payoff = float(verdicts.payoffs()[0]) if self._schema.has_payoffs else np.nan
         return {
             "receptors": evidence.receptors[0].tolist(),
-            "explanation": asdict(self._explainer.explain(evidence, doubted)),
+            "explanation": self._explainer.explain(evidence, doubted),
             "rankings": [self._ranking(verdicts, won, i) for i in range(len(self._schema.outputs))],
             "payoff": None if np.isnan(payoff) else payoff,
             "winners": self._network.decisions[won].tolist() if tick is None else [],
@@ -88,12 +87,13 @@ class Scene:
         if (index := self._indices.get(neuron)) is None:
             raise RulenetError(f"no neuron is named `{printable(neuron)}`")
         inward = ExcitationPath(self._anatomy, to=neuron)
-        lines, text = self._network.lines[index], self.compiled.text.split("\n")
+        passages, lines = self._passages, self._network.lines[index]
+        rules = list(dict(passages[line] for line in lines if line in passages).items())
         return {
             "name": neuron,
             "role": self._anatomy.roles[index],
-            "lines": [[n, text[n - 1].strip()] for n in lines[:LISTED] if 0 < n <= len(text)],
-            "line_count": len(lines),
+            "lines": rules[:LISTED],
+            "line_count": len(rules),
             "chains": inward.chains(LISTED)._asdict(),
             "paths": [
                 np.flatnonzero(self._network.upstream([index])).tolist(),
@@ -109,6 +109,17 @@ class Scene:
     def _indices(self) -> dict[str, int]:
         network = self._network
         return {network.names[n]: n for n in np.flatnonzero(network.visible).tolist()}
+
+    @cached_property
+    def _passages(self) -> dict[int, tuple[int, str]]:
+        """Each line of the text with its number or, if a rule wraps over it, that whole rule."""
+        rulebase, text = self.compiled.rulebase, self.compiled.text
+        passages = {n: (n, line.strip()) for n, line in enumerate(text.split("\n"), 1)}
+        for rule in rulebase.rules:
+            if breaks := text.count("\n", rule.start, rule.end):
+                lines = range(rule.line, rule.line + breaks + 1)
+                passages |= dict.fromkeys(lines, (rule.line, rulebase.wording(rule)))
+        return passages
 
     def _ranking(self, verdicts: Verdicts, won: Array, output: int) -> Document:
         values, scores = self._schema.output_slices[output], verdicts.scores[0].tolist()

@@ -1,5 +1,6 @@
 """Serves the page and answers its questions, to this machine's browser alone."""
 
+import json
 import socket
 from collections.abc import Callable
 from inspect import signature
@@ -83,7 +84,9 @@ def _app(source: Source) -> Starlette:
                 call = signature(method).bind(scene_of(request), **await request.json())
             except (TypeError, ValueError) as error:
                 raise HTTPException(400, str(error)) from None
-            return JSONResponse(await run_in_threadpool(method, *call.args, **call.kwargs))
+            document = await run_in_threadpool(method, *call.args, **call.kwargs)
+            # `vars` spells out an explanation's dataclasses, without the copying of `asdict`.
+            return Response(json.dumps(document, default=vars), media_type="application/json")
 
         return Route(f"/api/{method.__name__}", answer, methods=["POST"])
 

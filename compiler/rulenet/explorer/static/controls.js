@@ -3,7 +3,10 @@
 import { fill, h, number, slide } from "./dom.js";
 
 const EVENTS_UNFOLDED = 8;
-const EVENT_LABELS = new Map([["...", "any other"], ["?", "blank"]]);
+const EVENT_LABELS = new Map([
+  ["...", "any other"],
+  ["?", "blank"],
+]);
 
 const labelOf = (event) => EVENT_LABELS.get(event.name) ?? event.name;
 
@@ -26,7 +29,10 @@ export class Controls {
       this.#controls.set(input.name, control);
     }
     const focused = document.activeElement;
-    fill(this.element, [...this.#controls.values()].map((control) => control.element));
+    fill(
+      this.element,
+      [...this.#controls.values()].map((control) => control.element),
+    );
     focused.focus({ preventScroll: true });
   }
 
@@ -133,7 +139,8 @@ class Events extends Control {
   }
 
   show(cell) {
-    const level = (event) => (cell instanceof Map ? cell.get(event.name) ?? 0 : +(event.cell === cell));
+    const level = (event) =>
+      cell instanceof Map ? (cell.get(event.name) ?? 0) : +(event.cell === cell);
     this.showLevels(this.input.events.map(level));
   }
 
@@ -150,7 +157,9 @@ class Events extends Control {
     const { name, events } = this.input;
     this.rows = events.map((event, slid) => {
       const hedge = (level) =>
-        this.choose(new Map(events.map(({ name }, i) => [name, i === slid ? level : this.levels[i]])));
+        this.choose(
+          new Map(events.map(({ name }, i) => [name, i === slid ? level : this.levels[i]])),
+        );
       const label = this.button(labelOf(event), event.cell);
       return this.confidence(label, `${name} = ${labelOf(event)}`, hedge);
     });
@@ -190,7 +199,11 @@ class Quantity extends Events {
     this.field.oninput = () => this.choose(this.field.value || null);
     this.head.append(this.field, this.blank);
     if (input.scale) {
-      this.slider = h("input.scale", { type: "range", ariaLabel: `slide ${input.name}`, ...input.scale });
+      this.slider = h("input.scale", {
+        type: "range",
+        ariaLabel: `slide ${input.name}`,
+        ...input.scale,
+      });
       this.slider.oninput = () => this.choose(this.slider.valueAsNumber);
       this.element.append(this.slider);
     }

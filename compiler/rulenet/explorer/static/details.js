@@ -34,9 +34,9 @@ export function showNeuron(neuron, onDraw) {
 
 /** There is no report while the search runs. */
 export function showFindings(report, trained, onLoad) {
-  const status = report ? report.status ?? "undecided" : "running";
+  const status = report?.status ?? "running";
   fill($("check-status"), h(`span.tag.${status}`, {}, status));
-  if (!report || report.error !== undefined) return fill($("findings"), h("p.note", {}, report?.error));
+  if (!report?.findings) return fill($("findings"), h("p.note", {}, report?.error));
   const { findings, undecided, unlisted } = report;
   const notes = [
     trained && "These are about the rules before training, not the trained network.",

@@ -50,7 +50,10 @@ export class Diagram {
     svg.querySelector(".graph").append(...this.#neurons.map(({ group }) => group));
     const drawn = Object.entries(PARTS).filter(([key]) => svg.querySelector(`.${key}`));
     const keys = [...drawn, ...Object.entries(LIGHTS)];
-    fill(this.legend, keys.map(([key, meaning]) => h("li", {}, h(`i.${key}`), meaning)));
+    fill(
+      this.legend,
+      keys.map(([key, meaning]) => h("li", {}, h(`i.${key}`), meaning)),
+    );
   }
 
   light({ levels, lit, winners }) {
@@ -67,7 +70,10 @@ export class Diagram {
     }
     // The last synapses come first, so a winner's colour spreads back along its chains.
     const winning = new Set(winners);
-    for (const { group, ends: [source, target] } of this.#synapses) {
+    for (const {
+      group,
+      ends: [source, target],
+    } of this.#synapses) {
       const isLit = group.classList.toggle("lit", onPath.has(source) && onPath.has(target));
       if (group.classList.toggle("winning", isLit && winning.has(target))) winning.add(source);
       group.classList.toggle("excited", levels[source] > 0);

@@ -61,7 +61,10 @@ function show(outline, fault) {
   const size = [counted(scene.neurons, "neuron"), counted(scene.synapses, "synapse")];
   if (scene.trained) size.push(`trained by ${scene.trained}`);
   $("size").textContent = size.join(" · ");
-  fill($("target"), scene.targets.map((name) => new Option(name, name, false, name === wanted)));
+  fill(
+    $("target"),
+    scene.targets.map((name) => new Option(name, name, false, name === wanted)),
+  );
   controls.build(scene.inputs);
   showFindings(null);
   picture = null;
@@ -132,7 +135,8 @@ function stop() {
 /** The next poll opens the source again. */
 function fail(error) {
   if (error instanceof Outdated) scene.outdated = true;
-  else $("notice").textContent = error instanceof Refusal ? error.message : "the server has stopped";
+  else
+    $("notice").textContent = error instanceof Refusal ? error.message : "the server has stopped";
   if (!(error instanceof Refusal)) revision = null;
 }
 

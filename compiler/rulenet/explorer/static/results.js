@@ -25,7 +25,10 @@ export function showResults({ explanation, rankings, payoff }, chosen, onChoose)
   });
   const note = "Rules and conditions are read as minimum and maximum; scores are the target's.";
   fill($("outputs"), outputs, explanation.through_logic && h("p.note", {}, note));
-  fill($("payoff"), payoff !== null && ["expected payoff ", h("b", {}, `${+payoff.toPrecision(6)}`)]);
+  fill(
+    $("payoff"),
+    payoff !== null && ["expected payoff ", h("b", {}, `${+payoff.toPrecision(6)}`)],
+  );
   [...$("outputs").querySelectorAll("button")].find((row) => row.value === focused)?.focus();
 }
 
@@ -46,7 +49,11 @@ function ranking(account, { entries, nothing }, chosen, onChoose) {
     return [h("span.value", { title: value }, value), bar, h("span.level", {}, number(score))];
   };
   const rows = entries.map(({ value, neuron, score, won }) => {
-    const properties = { value: neuron, ariaPressed: neuron === chosen, onclick: () => onChoose(neuron) };
+    const properties = {
+      value: neuron,
+      ariaPressed: neuron === chosen,
+      onclick: () => onChoose(neuron),
+    };
     return h(won ? "button.rank.won" : "button.rank", properties, cells(value, score));
   });
   const hidden = Object.keys(account.scores).length - entries.length;
@@ -64,7 +71,8 @@ function heading({ holds, text }) {
 const partsOf = (ground) => (ground.parts.length ? ground : { parts: [ground] });
 
 /** The diagram already spells out a condition of plain events. */
-const isPlain = (ground) => ground.parts.every((part) => part.kind === "condition" && isPlain(part));
+const isPlain = (ground) =>
+  ground.parts.every((part) => part.kind === "condition" && isPlain(part));
 
 function tree({ parts, omitted }) {
   const items = parts.map((ground) => {
@@ -93,5 +101,11 @@ function pivot({ pivots: [first], needs }) {
   if (!first?.chance) return null;
   const effect = needs.length ? "settle" : "change";
   const chance = `${Math.round(100 * first.chance)}%`;
-  return h("p.hint", {}, "Knowing ", h("b", {}, first.input), ` is likeliest to ${effect} this (${chance}).`);
+  return h(
+    "p.hint",
+    {},
+    "Knowing ",
+    h("b", {}, first.input),
+    ` is likeliest to ${effect} this (${chance}).`,
+  );
 }
