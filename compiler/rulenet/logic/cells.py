@@ -6,7 +6,7 @@ A table that came from a tree falls into one cell a rule, in whatever order it t
 from collections import Counter
 from collections.abc import Sequence
 from functools import reduce
-from itertools import chain
+from itertools import chain, groupby
 from operator import and_
 from typing import NamedTuple
 
@@ -109,8 +109,8 @@ class Cutter:
         _, shortest, _ = min(terms, key=lambda term: term[2])
         for input, states in shortest.items():
             if (room := self._room(tests, input)) & ~states:
-                masks = {product.get(input, room) & room for _, product, _ in terms}
-                if room not in masks and (side := _half(masks)) != room:
+                masks = _distinct([product.get(input, room) & room for _, product, _ in terms])
+                if masks[-1] != room and (side := _half(masks)) != room:
                     return input, side
         self._spend(sum(len(product) for _, product, _ in terms))
         undecided = [
@@ -120,9 +120,9 @@ class Cutter:
             if (room := self._room(tests, input)) & ~states
         ]
         ((input, _),) = Counter(input for input, _ in undecided).most_common(1)
-        masks = {states for tested, states in undecided if tested == input}
-        side = _half(masks)
-        return input, side if side != self._room(tests, input) else sorted(masks)[len(masks) // 2]
+        masks = _distinct([states for tested, states in undecided if tested == input])
+        side, median = _half(masks), masks[len(masks) // 2]
+        return input, side if any(not side & states for states in masks) else median
 
     def _masks(
         self, roots: Sequence[int], above: dict[int, list[int]], cells: Sequence[Cell]
@@ -146,9 +146,14 @@ class Cutter:
         return {root: mask(root) for root in roots}
 
 
-def _half(masks: set[int]) -> int:
+def _distinct(masks: list[int]) -> list[int]:
+    """In ascending order. A set would be slow, since long masks hash to few numbers."""
+    return [mask for mask, _ in groupby(sorted(masks))]
+
+
+def _half(masks: list[int]) -> int:
     """The union of about half of the masks, or of all if they hang together."""
-    groups = connected(list(masks))
+    groups = connected(masks)
     return sum(union for union, _ in groups[: (len(groups) + 1) // 2])
 
 

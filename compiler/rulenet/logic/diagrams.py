@@ -4,13 +4,13 @@ import marshal
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from rulenet.logic import diagram_worker
 from rulenet.logic.diagram_worker import READING_SECONDS, Diagram, Job
-from rulenet.logic.formula import TRUE, Formula, TooLarge
+from rulenet.logic.formula import TRUE, Branches, Formula, TooLarge
 from rulenet.logic.modules import bundled, flattened, modules
 from rulenet.logic.orders import orders
 
@@ -21,19 +21,14 @@ _FEW_BRANCHES, _FEW_PER_NODE = 2_000, 4  # not worth trying another order
 
 _HOLDS = 0b10  # among a module's states
 
-# For each node, pairs of a condition and what decides where it holds. The conditions exclude
-# each other, cover every case, and read no input that their partners read.
-Branches = dict[int, Sequence[tuple[int, int]]]
-
 
 def branches(formula: Formula, nodes: Sequence[int]) -> Branches:
     """The branches of some nodes, and of the new nodes that those lead to."""
     flat = flattened(formula, nodes)
-    bundles = bundled(formula, [flat[node] for node in nodes])
-    equals = {node: bundles[flat[node]] for node in nodes}
+    bundles = bundled(formula, _gates_among(formula, [flat[node] for node in nodes]))
+    equals = {node: bundles.get(flat[node], flat[node]) for node in nodes}
     found: Branches = {node: [(TRUE, equal)] for node, equal in equals.items()}
-    roots = list(dict.fromkeys(abs(x) for x in equals.values() if abs(x) in formula.gates))
-    variables, (choices, tops) = _smallest(formula, roots)
+    variables, (choices, tops) = _smallest(formula, _gates_among(formula, equals.values()))
 
     shift = formula.reserve(len(choices)) - 2
 
@@ -50,6 +45,10 @@ def branches(formula: Formula, nodes: Sequence[int]) -> Branches:
     for node, (variable, outcomes) in enumerate(choices, shift + 2):
         found[node] = [(condition(variable, states), shifted(rest)) for states, rest in outcomes]
     return found | {node: [(TRUE, shifted(top))] for node, top in tops.items()}
+
+
+def _gates_among(formula: Formula, literals: Iterable[int]) -> list[int]:
+    return [node for node in dict.fromkeys(map(abs, literals)) if node in formula.gates]
 
 
 class _Variable(NamedTuple):

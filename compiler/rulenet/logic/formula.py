@@ -11,7 +11,13 @@ from rulenet.rulebase import Op, RuleBase
 TRUE, FALSE = 1, -1
 
 MASK_BITS = 2**33  # in all the bit masks of one job
-COUNTING_STEPS = 250_000  # in all `atleast`s, each of which takes k · (n − k + 1)
+COUNTING_STEPS = 100_000  # in all `atleast`s, each of which takes k · (n − k + 1)
+_PRIME = 1_000_003
+
+
+# For each node, pairs of a condition and what decides where it holds. The conditions exclude
+# each other, cover every case, and read no input that their partners read.
+Branches = dict[int, Sequence[tuple[int, int]]]
 
 
 class TooLarge(Exception):
@@ -35,7 +41,7 @@ class Formula:
         self.tests: dict[int, Test] = {}  # by literal
         self.gates: dict[int, tuple[int, ...]] = {}  # the operands of each conjunction
         self.supports = [0, 0]  # for each node, a bit mask of the inputs that it reads
-        self._test_literals: dict[Test, int] = {}
+        self._test_literals: dict[tuple[int, ...], int] = {}
         self._gate_literals: dict[tuple[int, ...], int] = {(): TRUE}
         self._counting_steps = 0
 
@@ -58,11 +64,12 @@ class Formula:
         others = self.all_states[input] ^ states
         if not (states and others):
             return TRUE if states else FALSE
-        if (test := Test(input, states)) not in self._test_literals:
-            node, opposite = self._node(1 << input), Test(input, others)
-            self.tests[node], self.tests[-node] = test, opposite
-            self._test_literals[test], self._test_literals[opposite] = node, -node
-        return self._test_literals[test]
+        # Python hashes the powers of 2 to only 61 numbers, so the key takes a remainder too.
+        if (literal := self._test_literals.get(key := (input, states, states % _PRIME))) is None:
+            literal = self._test_literals[key] = self._node(1 << input)
+            self._test_literals[input, others, others % _PRIME] = -literal
+            self.tests[literal], self.tests[-literal] = Test(input, states), Test(input, others)
+        return literal
 
     def all_of(self, literals: Iterable[int]) -> int:
         operands: list[int] = []

@@ -19,11 +19,12 @@ def orders(formula: Formula, roots: Sequence[int]) -> Iterator[list[int]]:
         for operand in gates.get(node, ()):
             paths[abs(operand)] = min(paths[abs(operand)] + paths[node], 2**60)
 
-    def familiar(node: int, unread: int) -> tuple[float, ...]:
+    def novelty(node: int, unread: int) -> tuple[float, ...]:
         width = supports[node].bit_count()
         return (supports[node] & unread).bit_count() / width, width
 
-    yield _walk(formula, roots, familiar)
+    yield _walk(formula, roots, novelty)
+    yield _walk(formula, roots, lambda node, unread: ((supports[node] & unread).bit_count(),))
     yield _walk(formula, roots, lambda node, _: (-paths[node],))
     yield _walk(formula, roots, lambda node, _: ())
     # A chain grows cheaply if the inputs of each link stand above those of the links before it.

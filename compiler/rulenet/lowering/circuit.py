@@ -28,50 +28,44 @@ class Circuit:
         self._roundings = [1] * len(self._labels)  # bounds each neuron's relative error
         self._complements = False
         self._named = set(range(len(self._labels)))
-        self._scored: set[int] = set()
+        self._scored = set(self._named)
         self._products: dict[tuple[int, int], int] = {}
-        self._chances: dict[tuple[int, int], int] = {}
         self._scales: dict[int, int] = {}
-        self._states = [Sums(self, partial(self._state, i)) for i in range(len(schema.inputs))]
+        self.states = [Sums(self, partial(self._state, i)) for i in range(len(schema.inputs))]
 
     def product(self, first: int, second: int) -> int:
+        """The chance of both of two independent events."""
         if first < 0 or second < 0:
             return NEVER if NEVER in (first, second) else max(first, second)
         if (neuron := self._products.get(pair := (first, second))) is None:
             roundings = self._roundings[first] + self._roundings[second] + 1
-            self._products[pair] = neuron = self._add("&", pair, roundings, Combine.PRODUCT)
+            self._products[pair] = neuron = self._joined(pair, roundings, Combine.PRODUCT)
         return neuron
 
     def sum(self, terms: Iterable[int]) -> int:
         """The chance of any of some events that exclude each other."""
         sources = [term for term in terms if term != NEVER]
-        if len(sources) < 2 or ALWAYS in sources:
-            return min(sources, default=NEVER)
+        if len(sources) < 2:
+            return sources[0] if sources else NEVER
         roundings = max(map(self._roundings.__getitem__, sources)) + len(sources) - 1
-        return self._add("|", sources, roundings, Combine.SUM)
+        return self._joined(sources, roundings, Combine.SUM)
 
-    def states(self, input: int, mask: int) -> int:
-        """The chance that an input has one of the states in a bit mask."""
-        if (neuron := self._chances.get((input, mask))) is None:
-            neuron = self._chances[input, mask] = self._states[input].of(mask)
-        return neuron
-
-    def describe(self, neuron: int, name: str, lines: Sequence[int]) -> None:
-        """Name a neuron, unless it has a name."""
+    def describe(self, neuron: int, name: str, label: str, lines: Sequence[int]) -> None:
+        """Name a neuron in the user's words, unless it has been."""
         if neuron >= 0 and neuron not in self._named:
             self._named.add(neuron)
-            self._builder.names[neuron] = self._labels[neuron] = name
-            self._builder.lines[neuron] = lines
+            self._builder.names[neuron], self._builder.lines[neuron] = name, lines
+            self._labels[neuron] = label
 
     def scored(self, neuron: int, name: str, lines: Sequence[int]) -> int:
-        """A neuron for a decision alone: the given one if it is free, or else a copy."""
+        """A neuron for one decision alone: the given one if it is free, or else a copy."""
         if neuron < 0:
-            neuron = self._new(name, 0, bias=float(neuron == ALWAYS))
-        elif neuron < len(self._schema.receptors) or neuron in self._scored:
-            neuron = self._new(name, self._roundings[neuron], [neuron])
+            neuron = self._add(name, name, 0, bias=float(neuron == ALWAYS))
+        elif neuron in self._scored:
+            neuron = self._add(name, name, self._roundings[neuron], sources=[neuron])
         self._scored.add(neuron)
-        self._named.discard(neuron)
-        self.describe(neuron, name, lines)
+        self._named.add(neuron)
+        self._builder.names[neuron], self._builder.lines[neuron] = name, lines
         return neuron
 
     def network(self, decisions: Sequence[int], undecided: Sequence[int]) -> Network:
@@ -82,50 +76,45 @@ class Circuit:
         transfers[network.scored] = Transfer.CAPPED  # rounding must not take a chance past 1
         return replace(network, transfers=transfers)
 
-    def _state(self, input: int, state: int) -> int:
-        declared, first = self._schema.inputs[input], self._schema.input_slices[input].start
-        if not declared.exclusive and state == 0:
+    def _state(self, index: int, state: int) -> int:
+        input, first = self._schema.inputs[index], self._schema.input_slices[index].start
+        if input.exclusive:
+            return self._share(index, range(first, first + len(input.events)), state)
+        if state == 0:
             return int(first)
-        if (neuron := self._chances.get((input, ~state))) is not None:
-            return neuron
-        if declared.exclusive:
-            event, width = first + state, len(declared.events)
-            if input not in self._scales:
-                receptors, name = range(first, first + width), f"1/Σ {declared.name}"
-                self._scales[input] = self._new(name, 0, receptors, transfer=Transfer.RECIPROCAL)
-            sources = event, self._scales[input]
-            # The cap keeps the bounds finite for a blank, whose sum may be as low as 0.
-            kind = {"combine": Combine.PRODUCT, "transfer": Transfer.CAPPED}
-            neuron = self._new(self._labels[event], width + 3, sources, **kind)
-            self._builder.names[neuron] = f"P({self._labels[event]})"
-        else:
-            self._complements = True
-            neuron = self._new(f"!{self._labels[first]}", 1, [first], [-1], bias=1)
+        self._complements, name = True, f"!{self._labels[first]}"
+        return self._add(name, name, 1, sources=[first], weights=[-1], bias=1)
+
+    def _share(self, input: int, receptors: range, state: int) -> int:
+        """A receptor over its group's sum, capped so that the bounds for a blank stay finite."""
+        if input not in self._scales:
+            name, reciprocal = f"1/Σ {self._schema.inputs[input].name}", Transfer.RECIPROCAL
+            self._scales[input] = self._add(name, name, 0, sources=receptors, transfer=reciprocal)
+        label = self._labels[receptors[state]]
+        neuron = self._add(
+            f"P({label})",
+            label,
+            len(receptors) + 3,
+            sources=(receptors[state], self._scales[input]),
+            combine=Combine.PRODUCT,
+            transfer=Transfer.CAPPED,
+        )
         self._named.add(neuron)
-        self._chances[input, ~state] = neuron
         return neuron
 
-    def _add(self, sign: str, sources: Sequence[int], roundings: int, combine: Combine) -> int:
-        number, name = len(self._labels), ""
-        if number < _SPELLED_NEURONS and len(sources) < _NAME_LENGTH:
-            parts = [self._labels[source] for source in sources]
-            name = sign.join(
-                [f"({part})" if sign == "&" and _is_sum(part) else part for part in parts]
-            )
-        if not 0 < len(name) <= _NAME_LENGTH:
-            name = f"part {number}"
-        self._labels.append(name)
+    def _joined(self, sources: Sequence[int], roundings: int, combine: Combine) -> int:
+        name = label = f"part {len(self._labels)}"
+        if len(self._labels) < _SPELLED_NEURONS:
+            sign = "|" if combine is Combine.SUM else "&"
+            spelled = sign.join([self._labels[source] for source in sources])
+            if len(spelled) <= _NAME_LENGTH:
+                name, label = spelled, f"({spelled})" if combine is Combine.SUM else spelled
+        return self._add(name, label, roundings, sources=sources, combine=combine)
+
+    def _add(self, name: str, label: str, roundings: int, **neuron: Any) -> int:
+        self._labels.append(label)
         self._roundings.append(roundings)
-        return self._builder.add(name, sources, combine=combine)
-
-    def _new(self, name: str, roundings: int, *arguments: Any, **options: Any) -> int:
-        self._labels.append(name)
-        self._roundings.append(roundings)
-        return self._builder.add(name, *arguments, **options)
-
-
-def _is_sum(label: str) -> bool:
-    return "|" in re.sub(r"\([^()]*\)", "", label) if "|" in label else False
+        return self._builder.add(name, **neuron)
 
 
 class Sums:
@@ -139,12 +128,14 @@ class Sums:
         return self._circuit.sum([self._block(*block) for block in _blocks(mask)])
 
     def _block(self, start: int, size: int) -> int:
-        if size == 1:
-            return self._term(start)
         if (start, size) not in self._blocks:
-            step = 1 if size == _BLOCK else size // 2
-            parts = [self._block(first, step) for first in range(start, start + size, step)]
-            self._blocks[start, size] = self._circuit.sum(parts)
+            if size == 1:
+                neuron = self._term(start)
+            else:
+                step = 1 if size == _BLOCK else size // 2
+                firsts = range(start, start + size, step)
+                neuron = self._circuit.sum([self._block(first, step) for first in firsts])
+            self._blocks[start, size] = neuron
         return self._blocks[start, size]
 
 

@@ -5,11 +5,11 @@ input, into disjoint cells, or into the branches of a decision diagram.
 """
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import partial, reduce
 
 from rulenet.errors import RulenetError
 from rulenet.logic.cells import Cutter, Partition
-from rulenet.logic.formula import FALSE, TRUE, Formula, TooLarge
+from rulenet.logic.formula import FALSE, TRUE, Branches, Formula, TooLarge
 from rulenet.lowering.circuit import ALWAYS, NEVER, Circuit, Sums
 from rulenet.lowering.target import Target
 from rulenet.network import Network
@@ -32,9 +32,12 @@ class _Chances:
         self.rulebase, self.formula = rulebase, Formula(rulebase)
         self.circuit, self.cutter = Circuit(rulebase), Cutter(self.formula)
         self.neurons = {TRUE: ALWAYS, FALSE: NEVER}  # by literal
-        self.branches: dict[int, Sequence[tuple[int, int]]] = {}  # by node, as in a diagram
+        self.branches: Branches = {}
         self.cells: dict[int, tuple[Sums, int]] = {}  # by literal: those in which it holds
-        self.planned: set[int] = set()
+        self.factored: set[int] = set()
+        # The node of the rule base that best names each literal
+        nodes = [*rulebase.names, *range(len(rulebase.nodes))]
+        self.origins = {self.formula.literals[node]: node for node in reversed(nodes)}
 
     def network(self) -> Network:
         rulebase, literals, circuit = self.rulebase, self.formula.literals, self.circuit
@@ -56,9 +59,6 @@ class _Chances:
 
         decisions = [scored(node, rulebase.names[node]) for node in rulebase.decisions]
         undecided = [scored(node, "no decision") for node in rulebase.undecided]
-        for node in [*rulebase.names, *range(len(literals))]:
-            if (neuron := self.neurons.get(literals[node])) is not None:
-                circuit.describe(neuron, rulebase.labels[node], rulebase.lines[node])
         return circuit.network(decisions, undecided)
 
     def _factor(self, roots: Sequence[int]) -> list[int]:
@@ -66,9 +66,9 @@ class _Chances:
         formula, pending, entangled = self.formula, list(roots), []
         while pending:
             node = abs(pending.pop())
-            if node in self.planned or node not in formula.gates:
+            if node in self.factored or node not in formula.gates:
                 continue
-            self.planned.add(node)
+            self.factored.add(node)
             groups = formula.independent(formula.gates[node])
             if len(groups) == 1:
                 entangled.append(node)
@@ -78,37 +78,34 @@ class _Chances:
             for place, part in enumerate(parts, 1):
                 link = node if place == len(parts) else formula.all_of([chain, part])
                 self.branches[link] = (chain, part), (-chain, FALSE)
-                self.planned.add(chain := link)
+                self.factored.add(chain := link)
         return entangled
 
     def _adopt(self, partition: Partition) -> None:
-        circuit = self.circuit
-
-        @cache
-        def cell(place: int) -> int:
-            tests, _ = partition.cells[place]
-            factors = [circuit.states(*test) for test in tests.items()]
-            neuron = reduce(circuit.product, factors, ALWAYS)
-            if place in partition.terms:
-                self.neurons.setdefault(partition.terms[place], neuron)
-            return neuron
-
-        sums, everywhere = Sums(circuit, cell), (1 << len(partition.cells)) - 1
+        sums = Sums(self.circuit, partial(self._cell, partition))
+        everywhere = (1 << len(partition.cells)) - 1
         for node, mask in partition.masks.items():
             self.cells[node], self.cells[-node] = (sums, mask), (sums, mask ^ everywhere)
+
+    def _cell(self, partition: Partition, place: int) -> int:
+        tests = [self.formula.test(*test) for test in partition.cells[place].tests.items()]
+        neuron = reduce(self.circuit.product, map(self._neuron, tests), ALWAYS)
+        if place in partition.terms:
+            self._record(partition.terms[place], neuron)
+        return neuron
 
     def _neuron(self, root: int) -> int:
         """That of a literal's chance, built after all that it needs."""
         neurons, circuit, pending = self.neurons, self.circuit, [root]
-        while pending:
+        while root not in neurons:
             literal = pending.pop()
             if literal in neurons:
                 continue
             if literal in self.cells:
                 sums, mask = self.cells[literal]
-                neurons[literal] = sums.of(mask)
-            elif literal in self.formula.tests:
-                neurons[literal] = circuit.states(*self.formula.tests[literal])
+                self._record(literal, sums.of(mask))
+            elif test := self.formula.tests.get(literal):
+                self._record(literal, circuit.states[test.input].of(test.states))
             else:
                 sign = 1 if literal > 0 else -1
                 terms = [(c, sign * x) for c, x in self.branches[abs(literal)] if sign * x != FALSE]
@@ -116,5 +113,12 @@ class _Chances:
                     pending += [literal, *missing]
                 else:
                     products = [circuit.product(neurons[c], neurons[x]) for c, x in terms]
-                    neurons[literal] = circuit.sum(products)
+                    self._record(literal, circuit.sum(products))
         return neurons[root]
+
+    def _record(self, literal: int, neuron: int) -> None:
+        self.neurons[literal] = neuron
+        if (node := self.origins.get(literal)) is not None:
+            rulebase = self.rulebase
+            name, label = rulebase.labels[node], rulebase.operand_label(node)
+            self.circuit.describe(neuron, name, label, rulebase.lines[node])
