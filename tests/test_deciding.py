@@ -1,6 +1,7 @@
 """Winners, statuses and blanks, through `decide` and `evaluate`."""
 
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -203,3 +204,48 @@ def test_a_model_pickles_after_use():
     model = rulenet.compile(LOAN)
     row = model.decide({"employed": 1, "score": 700})
     assert pickle.loads(pickle.dumps(model)).decide({"employed": 1, "score": 700}) == row
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_certain_answer_despite_a_blank_has_the_score_of_its_fillings(target):
+    rules = "if a & s >= 7 then X; if a & s in (3, 7) then X; if a & s <= 3 then X; payoff X = 100"
+    model = rulenet.compile(rules, target)
+    assert model.decide({"a": 1, "s": None}) == model.decide({"a": 1, "s": 5})
+
+
+def test_long_numbers_match_a_value_exactly():
+    text = "if id = 123456789012345678 then block otherwise allow"
+    assert outcome(text, {"id": 123456789012345678})[0] == "block"
+    assert outcome(text, {"id": 123456789012345679})[0] == "allow"
+
+
+@pytest.mark.parametrize("blank", [pd.NaT, pd.NA, Decimal("NaN"), np.timedelta64("NaT"), np.nan])
+def test_every_librarys_blank_is_a_blank(blank):
+    assert outcome("if c = red then R otherwise Q", {"c": blank}) == (None, "incomplete")
+
+
+def test_confidences_for_values_that_an_open_group_does_not_list_add_up():
+    model = rulenet.compile("if city = Paris then P; if city != Paris then Q", "probability")
+    case = model.decider.cases.parse(["city=Paris=0.4", "city=Rome=0.35", "city=Oslo=0.25"])
+    for row in (model.decide(case), model.evaluate(pl.DataFrame([case])).row(0, named=True)):
+        assert (row["decision"], row["decision.score"]) == ("Q", pytest.approx(0.6))
+
+
+def test_an_input_tested_only_for_a_blank_takes_any_value(tmp_path):
+    rulenet.compile("if name = ? then ask otherwise go").save(tmp_path / "x.rnet")
+    model, names = rulenet.load(tmp_path / "x.rnet"), ["Bob", None]
+    assert [model.decide({"name": name})["decision"] for name in names] == ["go", "ask"]
+    assert model.evaluate(pl.DataFrame({"name": names}))["decision"].to_list() == ["go", "ask"]
+
+
+def test_scores_reads_any_byte_order_and_a_frame_by_its_column_names():
+    model = rulenet.compile("if a & !b then R")
+    for x in (np.array([[1, 0]], ">f4"), pd.DataFrame({"b": [0], "a": [1]}), [[True, False]]):
+        assert model.scores(x).tolist() == [[1]]
+
+
+def test_a_network_is_not_saved_over_a_rule_file(tmp_path):
+    (path := tmp_path / "loan.rules").write_text(LOAN)
+    with pytest.raises(rulenet.RulenetError, match="a name for rules"):
+        rulenet.load(path).save(path)
+    assert path.read_text() == LOAN

@@ -238,3 +238,16 @@ def test_a_very_wide_atleast_is_one_neuron_or_a_quick_refusal():
     assert rulenet.compile(text).compiled.size[0] == 2001
     with pytest.raises(rulenet.RulenetError, match="too wide"):
         rulenet.compile(text, "fuzzy")
+
+
+def test_comparing_a_large_group_of_numbers_stays_linear():
+    values = ", ".join(map(str, range(2000, 0, -1)))
+    rules = "\n".join(f"if x >= {i} & x < {i + 1} then d{i % 7}" for i in range(1, 2001))
+    model = rulenet.compile(f"input x: {values}\n{rules}")
+    assert len(model.network.sources) < 8 * 2000
+    assert model.decide({"x": 1500})["decision"] == "d2"
+
+
+def test_a_name_with_the_values_yes_and_no_may_stand_alone():
+    assert decided("if a then alarm = true; if alarm then R", {"a": 1}) == "R"
+    assert decided("input ok: no, yes; if ok then R", {"ok": "yes"}) == "R"

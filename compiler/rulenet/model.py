@@ -95,6 +95,9 @@ class Model:
 
     def scores(self, x: ArrayLike, threads: int | None = None) -> Array:
         """(rows, receptors) confidences to (rows, decisions) float32 scores."""
+        frame: Any = x
+        if hasattr(frame, "columns") and set(map(str, frame.columns)) == set(self.receptors):
+            x = frame[list(self.receptors)]
         return self.decider.scores(x, threads)
 
     def evaluate(

@@ -67,6 +67,11 @@ class Input:
         return self.values + (OTHERS,) * self.open + (BLANK,) * self.blank_is_value
 
     @property
+    def others(self) -> int | None:
+        """The position of the event that stands for every value not listed."""
+        return len(self.values) if self.open else None
+
+    @property
     def exclusive(self) -> bool:
         """Exactly one event holds on a certain row. Otherwise the one event may hold or not."""
         return self.kind is not Kind.FLAG or self.blank_is_value

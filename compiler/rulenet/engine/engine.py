@@ -99,14 +99,19 @@ class Engine:
                 source = np.asfortranarray(source, self.dtype)
             elif source.dtype.kind not in "biufO":
                 raise TypeError(f"they are of type {source.dtype}")
-            elif source.dtype.char not in ("fdB" if source.flags.f_contiguous else "fd"):
+            elif source.dtype not in (np.float32, np.float64, np.uint8):
                 source = source.astype(self.dtype)
         except (TypeError, ValueError) as error:
             raise RulenetError(f"receptors must be an array of numbers: {error}") from None
         if source.ndim != 2 or source.shape[1] != self.network.receptor_count:
             wanted = f"(rows, {self.network.receptor_count})"
             raise RulenetError(f"expected an array of shape {wanted}, not {source.shape}")
-        return source if source.itemsize in source.strides else np.asfortranarray(source)
+        transposable = source.itemsize > 1 and source.strides[1] == source.itemsize
+        return (
+            source
+            if transposable or source.strides[0] == source.itemsize
+            else np.asfortranarray(source)
+        )
 
     def _bind(
         self, source: Array, result: Array, lanes: int, start: int, stop: int

@@ -42,7 +42,8 @@ class CaseReader:
         for name, cell in _flattened(given):
             index, event = self.key(name)
             earlier = named.setdefault(index, set())
-            if earlier and (event is None or None in earlier or event in earlier):
+            repeated = event in earlier and event != schema.inputs[index].others
+            if earlier and (event is None or None in earlier or repeated):
                 help = "give either its value or its confidences, once"
                 raise RulenetError(f"`{schema.inputs[index].name}` is given twice", help)
             earlier.add(event)
@@ -84,7 +85,7 @@ class CaseReader:
             index, event = self.key(argument) if len(keys) > 1 else keys[0]
             input = self.schema.inputs[index]
             if event is None and input.kind is not Kind.FLAG:
-                example = "5" if input.ranges else input.values[0]
+                example = "5" if input.ranges else input.events[0]
                 raise RulenetError(f"`{argument}` needs a value", f"as in {argument}={example}")
             return argument, "1"
         # Names and values may themselves hold `=`, so try each, the longest name first.
@@ -95,10 +96,10 @@ class CaseReader:
         return argument[:cut], argument[cut + 1 :]
 
     def _write(self, events: Any, index: int, event: int | None, cell: object) -> None:
-        if event is not None:
-            events[event] = confidence(cell)
-            return
         reader = self.readers[index]
+        if event is not None:
+            events[event] = min(np.nansum([events[event], confidence(cell)]), 1)
+            return
         level = reader.level(cell)
         if not reader.input.exclusive:
             events[0] = level

@@ -9,14 +9,13 @@ import re
 from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
-from numbers import Real
 
 import numpy as np
 
 from rulenet.errors import CellError, RulenetError, listing, printable
 from rulenet.network import Array
 from rulenet.schema import BLANK, Input, Kind, format_number
-from rulenet.words import TRUTH, Lookup, as_number, exact_number, fold, plain_numbers
+from rulenet.words import TRUTH, Lookup, exact_number, fold, plain_numbers
 
 BLANK_STATE = -1
 
@@ -46,13 +45,12 @@ def text_of(cell: object) -> str:
         return cell or ""
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
-    if isinstance(cell, float | np.floating):
-        return str(cell).removesuffix(".0")
     if isinstance(cell, dict | list | tuple | set | bytes | np.ndarray):
         raise BadCell(cell, "is not a single value")
     if isinstance(cell, int) and cell.bit_length() > 1024:
         return "inf" if cell > 0 else "-inf"
-    return str(cell)
+    text = str(cell).removesuffix(".0") if isinstance(cell, float | np.floating) else str(cell)
+    return "" if text in ("nan", "NaN", "NaT") else text
 
 
 def confidence(cell: object) -> float:
@@ -108,17 +106,15 @@ class InputReader:
 
     def _event(self, cell: object) -> float:
         input, text = self.input, text_of(cell)
-        if cell is None or (not isinstance(cell, str) and text == "nan"):
-            return math.nan
         matches = self._values.all(text) or self._values.all(_QUOTED.sub(r"\1", text))
         if not matches:
             meanings = [self._values.all(number) for number in plain_numbers(text)]
             if len(meanings) > 1 and any(meanings):
                 raise _ambiguous_number(text)
             matches = meanings[0] if meanings else ()
-        if not matches and isinstance(cell, Real | Decimal) and not isinstance(cell, bool):
+        if not matches and not isinstance(cell, str) and text.isdigit():
             # A numeric column has lost the zeros of a code such as 007.
-            matches = [i for i, v in enumerate(input.values) if as_number(v) == as_number(text)]
+            matches = [i for i, v in enumerate(input.values) if v.lstrip("0") == text.lstrip("0")]
         if len(matches) == 1:
             return matches[0]
         if matches:

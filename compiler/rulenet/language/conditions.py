@@ -20,10 +20,7 @@ class Conditions:
             input.name: events.start
             for input, events in zip(schema.inputs, schema.input_slices, strict=True)
         }
-        self._ascending = {
-            input.name: [self._starts[input.name] + position for position in input.ascending]
-            for input in schema.inputs
-        }
+        self._ascending: dict[str, list[int]] = {}  # each compared input's events, lowest first
         self._bare: dict[str, int] = {}
 
     def operands(self, condition: Condition) -> list[int]:
@@ -36,7 +33,7 @@ class Conditions:
         facts: list[Fact] = []
         for test in tests_in([condition]):
             with self._report:
-                owner, positions = self._resolver.test(test)
+                owner, positions, _ = self._resolver.test(test)
                 if isinstance(owner, Output):
                     facts += [(owner.name, 0 if p == NO else p) for p in positions]
         return facts
@@ -67,11 +64,13 @@ class Conditions:
 
     def _test(self, test: Test) -> int:
         try:
-            owner, positions = self._resolver.test(test)
+            owner, positions, order = self._resolver.test(test)
         except Mistake as mistake:
             self._report.add(mistake.problem)
             return self.dag.false
         if isinstance(positions, range):
+            if owner.name not in self._ascending:
+                self._ascending[owner.name] = [self._value(owner.name, p) for p in order]
             node = self.dag.run_of(self._ascending[owner.name], positions)
         else:
             node = self.dag.any_of([self._value(owner.name, position) for position in positions])

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from lark import Token
 
+from rulenet.language.parser import finite
 from rulenet.language.report import Mistake
 from rulenet.language.syntax import InputDeclaration, OneOf, Within
 from rulenet.schema import BLANK, NO, YES, Input, Kind, Range
@@ -28,11 +29,11 @@ def declared_input(declaration: InputDeclaration, tests: Tests) -> Input:
     return _fitted(input, tests)
 
 
-def inferred_input(name: str, tests: Tests) -> Input:
+def inferred_input(name: str, tests: Tests, stands_alone: bool) -> Input:
     values = [value for value in _values(tests) if value != BLANK]
     if any(isinstance(test, Within) for test in tests):
         input = _cut_number(name, tests)
-    elif all(value.type == "NAME" and value.lower() in TRUTH for value in values):
+    elif (values or stands_alone) and all(v.type == "NAME" and v.lower() in TRUTH for v in values):
         input = Input(name)
     else:
         input = Input(name, Kind.GROUP, gathered(values), open=True)
@@ -72,9 +73,9 @@ def _fitted(input: Input, tests: Tests) -> Input:
 
 def _cut_number(name: str, tests: Tests) -> Input:
     """A number with a range between each two neighbouring places where it is compared."""
-    points = {as_number(value) for value in _values(tests)}
+    points = {finite(value) for value in _values(tests) if as_number(value) is not None}
     spans = {test.range for test in tests if isinstance(test, Within)}
-    spans |= {Range(point, point, True, True) for point in points if point is not None}
+    spans |= {Range(point, point, True, True) for point in points}
     # A cut is a range that runs from it to infinity. Equal ones may be spelled differently.
     cuts = [Range(span.low, math.inf, span.low_closed, False) for span in spans]
     cuts += [Range(span.high, math.inf, not span.high_closed, False) for span in spans]

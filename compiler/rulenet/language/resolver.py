@@ -20,16 +20,18 @@ Fact = tuple[str, int]  # an output or intermediate conclusion, and the position
 
 
 class Choice(NamedTuple):
-    """Some values of one owner. A `range` counts a number's ranges from the lowest up."""
+    """Some values of one owner. A `range` counts them in `ascending` order."""
 
     owner: Owner
     positions: list[int] | range
+    ascending: Sequence[int] = ()
 
 
 class Resolver:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._owners, self._bare = vocabulary.owners, vocabulary.bare
         self._lookups: dict[str, Lookup[int]] = {}
+        self._numbers: dict[str, tuple[list[float], list[int]]] = {}
 
     def test(self, test: Test) -> Choice:
         if isinstance(test, Token):
@@ -39,14 +41,19 @@ class Resolver:
         if isinstance(test, OneOf):
             return Choice(owner, [p for value in test.values for p in self._value(owner, value)])
         if isinstance(owner, Input) and owner.kind is Kind.NUMBER:
-            return Choice(owner, _covered(owner, test.range, test.subject, test.last))
-        return Choice(owner, _numbers_within(owner, test))
+            return Choice(
+                owner, _covered(owner, test.range, test.subject, test.last), owner.ascending
+            )
+        return self._numbers_within(owner, test)
 
     def conclusion(self, conclusion: Conclusion) -> Fact:
         subject, value = conclusion
         if subject is None:
             meanings = self._bare.get(value.value, ())
             concludable = [m for m in meanings if isinstance(self._owners[m[0]], Output)]
+            if not meanings and value.value not in self._owners:
+                help = suggestion(value, self._bare, "no rule concludes it")
+                raise Mistake(value, f"unknown name `{value}`", help)
             name, position = self._alone(value, concludable or meanings)
         else:
             name, position = subject.value, self._value(self._owner(subject), value)[0]
@@ -97,6 +104,21 @@ class Resolver:
             return [owner.ascending[rank] for rank in _covered(owner, point, value, value)]
         raise Mistake(value, f"`{owner.name}` has no value `{value}`", _choices(owner))
 
+    def _numbers_within(self, owner: Owner, test: Within) -> Choice:
+        """Compares a closed group of numbers, such as `doors: 2, 4`."""
+        if owner.name not in self._numbers:
+            numbers = [number for number in map(as_number, owner.values) if number is not None]
+            if len(numbers) < len(owner.values) or (isinstance(owner, Input) and owner.open):
+                message = f"`{owner.name}` is not a number"
+                raise Mistake(test.subject, message, _choices(owner), test.last)
+            order = sorted(range(len(numbers)), key=numbers.__getitem__)
+            self._numbers[owner.name] = sorted(numbers), order
+        numbers, order = self._numbers[owner.name]
+        run = range(bisect_left(numbers, test.range.first), bisect_right(numbers, test.range.last))
+        if isinstance(owner, Input):
+            return Choice(owner, run, order)
+        return Choice(owner, order[run.start : run.stop])
+
     def _lookup(self, owner: Owner) -> Lookup[int]:
         if owner.name not in self._lookups:
             events = owner.events if isinstance(owner, Input) else owner.values
@@ -130,11 +152,3 @@ def _covered(input: Input, span: Range, first: Token, last: Token) -> range:
             help = f"compare at the end of a range, or declare `input {spell(input.name)}: number`"
             raise Mistake(first, message, help, last)
     return range(start, stop)
-
-
-def _numbers_within(owner: Owner, test: Within) -> list[int]:
-    """The values of a closed group of numbers, such as `doors: 2, 4`, that pass a comparison."""
-    numbers = [number for number in map(as_number, owner.values) if number is not None]
-    if len(numbers) < len(owner.values) or (isinstance(owner, Input) and owner.open):
-        raise Mistake(test.subject, f"`{owner.name}` is not a number", _choices(owner), test.last)
-    return [i for i, number in enumerate(numbers) if test.range.first <= number <= test.range.last]

@@ -10,7 +10,7 @@ from rulenet.language.inputs import declared_input, distinct, gathered, inferred
 from rulenet.language.report import Mistake, Report
 from rulenet.language.syntax import Conclusion, OneOf, RuleFile, Within, tests_in
 from rulenet.schema import Input, Kind, Output
-from rulenet.words import natural_order
+from rulenet.words import TRUTH, natural_order
 
 INFERRED_OUTPUT = "decision"
 
@@ -40,6 +40,7 @@ class Vocabulary:
         self._add_conclusions(file)
         if not file.inputs:
             self._infer_inputs()
+            report.raise_any()
 
         self.read = self._tested.keys() | {
             owner for name in self._named for owner, _ in self.bare.get(name, ())
@@ -53,6 +54,9 @@ class Vocabulary:
         else:
             for position, value in enumerate(owner.values):
                 self.bare[value].append((owner.name, position))
+                # With the values yes and no, `if approved` means `approved = yes`.
+                if TRUTH.get(value.lower()) and len(owner.values) <= 2:
+                    self.bare[owner.name].append((owner.name, position))
 
     def _claim(self, name: Token) -> None:
         if name.value in self.owners:
@@ -99,9 +103,8 @@ class Vocabulary:
 
         for name in natural_order(valued):
             values = gathered(value for _, value in valued[name])
-            is_read = name in self._tested or any(
-                value in self._named and value not in self.bare for value in values
-            )
+            unclaimed = {word for word in (name, *values) if word not in self.bare}
+            is_read = name in self._tested or not unclaimed.isdisjoint(self._named)
             self._add(output := Output(name, values))
             if file.outputs and not is_read:
                 self._reject_stray(valued[name][0].subject or valued[name][0].value)
@@ -129,8 +132,9 @@ class Vocabulary:
     def _infer_inputs(self) -> None:
         for name, tests in self._tested.items():
             if name not in self.owners:
-                self._add(inferred_input(name, tests))
+                with self._report:
+                    self._add(inferred_input(name, tests, name in self._named))
         for name in self._named - self.bare.keys() - self.owners.keys():
-            self._add(inferred_input(name, ()))
+            self._add(inferred_input(name, (), stands_alone=True))
         owners = (self.owners[name] for name in natural_order(self.owners))
         self.inputs = [owner for owner in owners if isinstance(owner, Input)]

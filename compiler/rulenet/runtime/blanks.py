@@ -22,7 +22,17 @@ class BlankTest:
         self._schema = compiled.schema
         self._states = np.array([input.states for input in self._schema.inputs])
 
-    def settled(self, evidence: Evidence, findings: Array) -> Array:
+    def settle(self, evidence: Evidence, findings: Array) -> tuple[Array, Array]:
+        """A (rows, outputs) mask of the answers that stand, and the findings with those answers.
+
+        A row that is certain but for its blanks takes its scores from a filling, not the spread.
+        """
+        firm, filled = np.flatnonzero(evidence.firm), findings.copy()
+        filled[firm] = self._findings(evidence.take(firm), np.zeros_like(evidence.blank[firm], int))
+        settled = self._settled(evidence, filled)
+        return settled, self._referee.merged(filled, findings, settled)
+
+    def _settled(self, evidence: Evidence, findings: Array) -> Array:
         """A (rows, outputs) mask of where `findings` stand however the blanks are filled in."""
         settled = self._bounded(self._own_bounds, evidence, findings)
         # The other targets' bounds are looser than three-valued logic on the rules themselves.
@@ -71,14 +81,19 @@ class BlankTest:
             rows = np.flatnonzero(standing.any(axis=1) & (counts > filling))
             if not len(rows):
                 break
-            receptors, blank = evidence.receptors[rows], evidence.blank[rows]
-            for input in np.flatnonzero(blank.any(axis=0)):
-                events, where = self._schema.input_slices[input], blank[:, input]
-                states = filling // places[rows[where], input] % self._states[input]
-                receptors[where, events] = states[:, None] == np.arange(events.stop - events.start)
-            filled = self._referee.findings(self._engine.run(receptors, threads=1))
+            filled = self._findings(evidence.take(rows), filling // places[rows] % radices[rows])
             standing[rows] &= self._referee.agree(filled, findings[rows])
         return standing
+
+    def _findings(self, evidence: Evidence, states: Array) -> Array:
+        """Those with each blank filled in by its state in (rows, inputs) `states`."""
+        receptors = evidence.receptors.copy()
+        for input in np.flatnonzero(evidence.blank.any(axis=0)):
+            events, rows = self._schema.input_slices[input], evidence.blank[:, input]
+            receptors[rows, events] = states[rows, input, None] == np.arange(
+                events.stop - events.start
+            )
+        return self._referee.findings(self._engine.run(receptors, threads=1, dtype=np.float32))
 
 
 def _bounds_engine(network: Network) -> Engine:

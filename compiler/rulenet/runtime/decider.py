@@ -121,7 +121,9 @@ class Decider:
         rows = with_blanks if isinstance(doubtful, slice) else doubtful[with_blanks]
         settled = np.zeros((len(rows), len(self.schema.outputs)), bool)
         if len(rows) and not trained:
-            settled = self._blank_test.settled(evidence.take(with_blanks), findings[rows])
+            settled, findings[rows] = self._blank_test.settle(
+                evidence.take(with_blanks), findings[rows]
+            )
 
         statuses = []
         for index, output in enumerate(self.schema.outputs):

@@ -1,6 +1,6 @@
 """Evaluates a table, in slices that fit the cache and share the cores."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -43,9 +43,6 @@ class Evaluation:
         self._reasons = Reasons(decider.compiled) if options.why or self._counts_rules else None
         self.tally = Tally(decider.schema)
 
-    def stream(self, frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        return map(self.run, frames)
-
     def run(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The results of the table's next rows."""
         size, before = rows_per_batch(self._decider.schema), self.tally.rows
@@ -73,6 +70,8 @@ class Evaluation:
             f"{name}.given" if name in results else name: frame.get_column(name)
             for name in options.keep
         }
+        if len(kept) < len(set(options.keep)):
+            raise RulenetError("two kept columns would have the same name", "rename one of them")
         return pl.DataFrame(kept | results), tally
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from heapq import heappop, heappush
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Reasons:
             for conclusion in rule.conclusions:
                 support[conclusion].append(index)
         self._support = [np.array(support[node], int) for node in self._rulebase.decisions]
+        self._input_names = np.array([input.name for input in self._schema.inputs], object)
         self._lines = np.array([f"line {rule.line}" for rule in self._rulebase.rules], object)
 
     def why(self, evidence: Evidence, verdicts: Verdicts) -> list[Array]:
@@ -47,12 +49,18 @@ class Reasons:
                     tied = texts[won].astype(bool)
                     lines[tied] = texts[won[tied]] + "|" + lines[tied]
                     texts[won] = lines
-        for output, statuses in enumerate(verdicts.statuses):
-            incomplete = np.flatnonzero(statuses == Status.INCOMPLETE)
-            for rows in self._batches(len(incomplete), 2 * len(self._network)):
-                needed = self.needed(evidence.take(incomplete[rows]), output)
-                reasons[output][incomplete[rows]] = [f"needs {', '.join(n)}" for n in needed]
+        self._add_needs(reasons, evidence, np.array(verdicts.statuses) == Status.INCOMPLETE.value)
         return reasons
+
+    def _add_needs(self, reasons: list[Array], evidence: Evidence, incomplete: Array) -> None:
+        waiting = np.flatnonzero(incomplete.any(axis=0))
+        for part in self._batches(len(waiting), 2 * len(self._network)):
+            rows, blanks = waiting[part], evidence.take(waiting[part])
+            loose = self._loose(blanks)
+            for output in np.flatnonzero(incomplete[:, rows].any(axis=1)).tolist():
+                texts = [f"needs {', '.join(n)}" for n in self._needed(blanks, loose, output)]
+                wanted = incomplete[output, rows]
+                reasons[output][rows[wanted]] = np.array(texts, object)[wanted]
 
     def fired(self, evidence: Evidence) -> Array:
         """On how many rows each rule fires, however any blanks are filled in."""
@@ -63,24 +71,31 @@ class Reasons:
 
     def needed(self, evidence: Evidence, output: int) -> list[list[str]]:
         """For each row, the blank inputs that reach the output through undetermined neurons."""
+        return self._needed(evidence, self._loose(evidence), output)
+
+    def _loose(self, evidence: Evidence) -> list[int]:
+        """For each neuron, a bit for each row on which the blanks leave it undetermined."""
+        bounds = self._all_bounds.run(evidence.bounds(self._schema), threads=1).T
+        return [int.from_bytes(row) for row in np.packbits(bounds[0::2] < bounds[1::2], axis=1)]
+
+    def _needed(self, evidence: Evidence, loose: list[int], output: int) -> list[list[str]]:
         schema, network = self._schema, self._network
-        bounds = self._all_bounds.run(evidence.bounds(schema), threads=1).T
-        # A Python integer holds one bit for each row.
-        loose = [int.from_bytes(row) for row in np.packbits(bounds[0::2] < bounds[1::2], axis=1)]
-        wanted = [0] * len(network)
-        for neuron in network.decisions[schema.output_slices[output]]:
-            wanted[neuron] = loose[neuron]
-        for neuron in reversed(range(len(network))):
-            if wanted[neuron]:
-                for source in network.inputs[neuron]:
-                    wanted[source] |= wanted[neuron] & loose[source]
+        wanted = {n: loose[n] for n in network.decisions[schema.output_slices[output]].tolist()}
+        latest_first = sorted(-neuron for neuron in wanted)
         needed = np.zeros_like(evidence.blank)
-        for receptor, input in enumerate(schema.receptor_inputs):
-            packed = np.frombuffer(wanted[receptor].to_bytes(-(-len(evidence) // 8)), np.uint8)
-            needed[:, input] |= np.unpackbits(packed, count=len(evidence)).view(bool)
+        while latest_first:
+            rows = wanted[neuron := -heappop(latest_first)]
+            if neuron < network.receptor_count:
+                packed = np.frombuffer(rows.to_bytes(-(-len(evidence) // 8)), np.uint8)
+                where = np.unpackbits(packed, count=len(evidence)).view(bool)
+                needed[where, schema.receptor_inputs[neuron]] = True
+            for source in network.inputs[neuron]:
+                if rows & loose[source]:
+                    if source not in wanted:
+                        heappush(latest_first, -source)
+                    wanted[source] = wanted.get(source, 0) | rows & loose[source]
         needed |= evidence.blank & ~needed.any(axis=1, keepdims=True)
-        names = np.array([input.name for input in schema.inputs], object)
-        return [names[row].tolist() for row in needed]
+        return [self._input_names[row].tolist() for row in needed]
 
     @cached_property
     def _bounded(self) -> Network:

@@ -5,6 +5,7 @@ import json
 import zipfile
 from dataclasses import asdict
 from itertools import chain, pairwise
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,6 +24,8 @@ T = TypeVar("T")
 
 
 def save(compiled: Compiled, path: PathLike) -> None:
+    if Path(path).suffix.lower() in (".rules", ".dmn"):
+        raise RulenetError(f"{Path(path).name} is a name for rules", "save a network as NAME.rnet")
     network = compiled.network
     header = {
         "format": "rulenet",
@@ -133,7 +136,7 @@ def _input(record: Any) -> Input:
     )
     is_number, count = input.kind is Kind.NUMBER, len(input.values)
     if (
-        not (input.values and all(input.values))
+        not ((input.values or input.open) and all(input.values))
         or len(ranges) != count * is_number
         or not all(span.first <= span.last for span in ranges)
         or any(ranges[a].last >= ranges[b].first for a, b in pairwise(input.ascending))

@@ -59,6 +59,15 @@ class Referee:
         same = findings == others
         return np.stack([same[:, columns.words].all(axis=1) for columns in self.columns], axis=1)
 
+    def merged(self, findings: Array, others: Array, chosen: Array) -> Array:
+        """`findings` for the (rows, outputs) that are `chosen`, and `others` for the rest."""
+        widths = [columns.words.stop - columns.choice for columns in self.columns]
+        masks: list[Any] = [np.repeat(chosen, widths, axis=1)]
+        if self.payoff is not None:
+            paying = [bool(output.payoffs) for output in self.schema.outputs]
+            masks += [chosen[:, paying].all(axis=1, keepdims=True)] * 2
+        return np.where(np.hstack(masks), findings, others)
+
 
 @dataclass(frozen=True)
 class Verdicts:

@@ -47,13 +47,15 @@ class ColumnReader:
                 with _locating(source, first_row):
                     readings[index] = _values(reader, columns[source])
                 continue
-            single = all(columns[name].cells.dtype == pl.Float32 for name in source.values())
+            single = all(columns[name].cells.dtype == pl.Float32 for name in source)
             shape = len(reader.input.events), len(frame)
             readings[index] = confidences = np.zeros(shape, np.float32 if single else np.float64)
-            for event, name in source.items():
+            for name, event in source.items():
                 with _locating(name, first_row):
-                    confidences[event] = _levels(columns[name], confidence)
-                    check_confidences(confidences[event])
+                    check_confidences(levels := _levels(columns[name], confidence))
+                if event == reader.input.others:
+                    levels = np.minimum(1, confidences[event] + np.nan_to_num(levels))
+                confidences[event] = levels
         return readings
 
     def _columns(self, frame: pl.DataFrame) -> dict[str, _Column]:

@@ -30,7 +30,10 @@ def to_polars(frame: Any, columns: Sequence[str]) -> pl.DataFrame:
         case "pandas":
             positions = {header: position for position, header in enumerate(headers_of(frame))}
             return pl.DataFrame({name: _series(frame.iloc[:, positions[name]]) for name in columns})
-    return pl.DataFrame(frame.select(list(columns)))
+    try:
+        return pl.DataFrame(frame.select(list(columns)))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise RulenetError(f"a column is of a type that cannot be read: {error}") from None
 
 
 def like(frame: Any, result: pl.DataFrame) -> Any:

@@ -7,8 +7,8 @@ from rulenet.errors import RulenetError, closest, listing
 from rulenet.evidence.keys import Key, keys_of
 from rulenet.schema import Kind, Schema
 
-# For each input by position: its column of values, or its events' columns of confidences.
-Layout = dict[int, str | dict[int, str]]
+# For each input by position: its column of values, or its columns of confidences and their events.
+Layout = dict[int, str | dict[str, int]]
 
 
 def layout_of(schema: Schema, headers: Iterable[str]) -> Layout:
@@ -36,14 +36,16 @@ def layout_of(schema: Schema, headers: Iterable[str]) -> Layout:
             events[0] = found[Key(index)]
         lacking = [input.receptors[e] for e in range(len(input.values)) if e not in events]
         missing += [input.name] if not events else lacking
-        layout[index] = {e: _only(names, input.receptors[e]) for e, names in events.items()}
+        unlisted = {name: e for e in events if e == input.others for name in events[e]}
+        listed = (e for e in events if e != input.others)
+        layout[index] = {_only(events[e], input.receptors[e]): e for e in listed} | unlisted
     if missing:
         raise _missing(missing, [h for h in headers if keys.get(h) is None], headers)
     return layout
 
 
 def columns_in(layout: Layout) -> list[str]:
-    groups = ([part] if isinstance(part, str) else part.values() for part in layout.values())
+    groups = ([part] if isinstance(part, str) else list(part) for part in layout.values())
     return [name for group in groups for name in group]
 
 
