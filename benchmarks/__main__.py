@@ -3,7 +3,16 @@
 import sys
 from importlib import import_module
 
-TOPICS = "scores tables cases commands compiling inspecting checking probability learning feedback exchange exploring"
+CORE = ["scores", "tables", "cases", "commands", "compiling"]
+FEATURES = [
+    "inspecting",
+    "checking",
+    "probability",
+    "learning",
+    "feedback",
+    "exchange",
+    "exploring",
+]
 
-for topic in sys.argv[1:] or TOPICS.split():
+for topic in sys.argv[1:] or CORE + FEATURES:
     import_module(f"benchmarks.{topic}").run()

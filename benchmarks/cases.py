@@ -35,7 +35,7 @@ def compare(workload: workloads.Workload) -> None:
     detail = f"{duration(ours / len(cases))} / {duration(theirs / len(cases))}"
     report(workload.name, theirs / ours, detail, 2)
 
-    hedged = [{value: 0.8 for value in case.values()} for case in cases]
+    hedged = [dict.fromkeys(case.values(), 0.8) for case in cases]
     blank = [case | {"x0": None} for case in cases]
     for name, variants in (("confidences", hedged), ("a blank", blank)):
         [ours] = seconds(lambda variants=variants: [model.decide(case) for case in variants])

@@ -102,7 +102,9 @@ class RuleGrounds:
         levels, labels = self._levels, self._rulebase.labels
         rivals = sorted((n for n in nodes if levels[n] or self._open[n]), key=lambda n: -levels[n])
         return tuple(
-            Ground("rival", labels[n], levels[n], None if self._open[n] else 1 - levels[n] >= self._bar)
+            Ground(
+                "rival", labels[n], levels[n], None if self._open[n] else 1 - levels[n] >= self._bar
+            )
             for n in rivals[:BREADTH]
         )
 

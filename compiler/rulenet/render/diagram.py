@@ -26,7 +26,12 @@ NEURONS = 250
 SYNAPSES = 600
 WEAK = 0.1  # in a trained network, of the neuron's strongest synapse
 _LINE_LENGTH = 22
-_OPERATORS = {Role.CONJUNCTOR: "and", Role.DISJUNCTOR: "or", Role.NEGATION: "not", Role.QUORUM: "at least"}
+_OPERATORS = {
+    Role.CONJUNCTOR: "and",
+    Role.DISJUNCTOR: "or",
+    Role.NEGATION: "not",
+    Role.QUORUM: "at least",
+}
 
 
 def diagram(path: ExcitationPath, verdicts: Verdicts | None = None) -> str:

@@ -41,7 +41,12 @@ def coloured(markup: str, colour: str, size: float) -> str:
 
 
 def swatch(
-    meaning: str, sign: str = "", fill: str = PAPER, outline: str = "", style: str = "", height: int = 12
+    meaning: str,
+    sign: str = "",
+    fill: str = PAPER,
+    outline: str = "",
+    style: str = "",
+    height: int = 12,
 ) -> str:
     """Two cells of a legend: a sample and what it means."""
     frame = f'border="1" cellborder="0" color="{outline}"' if outline else 'border="0"'

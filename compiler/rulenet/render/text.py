@@ -138,7 +138,9 @@ def _objection(objection: Objection, account: Account) -> Iterator[str]:
         reasons.append(f"it still could, once this is known: {listing(account.needs)}")
     elif ground.excitation > 0 and not account.needs:
         best = number(max(account.undecided, *account.scores.values()))
-        reasons.append(f"it scores {number(ground.excitation)} against {best} for {account.decision}")
+        reasons.append(
+            f"it scores {number(ground.excitation)} against {best} for {account.decision}"
+        )
     if objection.died_at:
         verb = "fails" if ground.excitation > 0 else "died"
         reasons.append(f"the signal {verb} at {listing(objection.died_at)}")
