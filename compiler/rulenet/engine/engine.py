@@ -45,7 +45,8 @@ class Engine:
             raise RulenetError(f"the network has only the neurons 0 to {len(network) - 1}")
         self.dtype = np.dtype(dtype or (np.float64 if network.precise else np.float32))
         self._cpu = cpu or jit.host()
-        self._schedule = Schedule.of(network, self.keep)
+        # On bits, a table is done before phrases could repay their compiling.
+        self._schedule = Schedule.of(network, self.keep, with_phrases=self.dtype.kind == "f")
         if self.dtype.kind != "f" and self._schedule.used & (NUMBERS.keys() - BITS.keys()):
             raise RulenetError("only minimum, maximum and 1 − x can be computed on bits")
         self.reweight(network.weights, network.biases)

@@ -13,12 +13,12 @@ from llvmlite import ir
 ENTRY = "run"
 
 # LLVM's context serves one thread at a time, and a fork must not catch it half way.
-_compiling = threading.Lock()
+LOCK = threading.Lock()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_compiling.acquire,
-        after_in_parent=_compiling.release,
-        after_in_child=_compiling.release,
+        before=LOCK.acquire,
+        after_in_parent=LOCK.release,
+        after_in_child=LOCK.release,
     )
 
 
@@ -45,14 +45,14 @@ def host() -> Cpu:
 
 
 def compile_module(module: ir.Module, cpu: Cpu) -> Callable[[int], int]:
-    with _compiling:
-        llvm.initialize_native_target()
-        llvm.initialize_native_asmprinter()
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(cpu=cpu.name, features=cpu.features, jit=True)
-        owner = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
-        owner.finalize_object()
-        address = owner.get_function_address(ENTRY)
+    """The caller holds `LOCK`."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    machine = target.create_target_machine(cpu=cpu.name, features=cpu.features, jit=True)
+    owner = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
+    owner.finalize_object()
+    address = owner.get_function_address(ENTRY)
     function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64)(address)
     function.owner = owner  # type: ignore[attr-defined]  # the code lives as long as its owner
     return function

@@ -48,9 +48,14 @@ class Shape(NamedTuple):
     cpu: jit.Cpu
 
 
-@lru_cache(maxsize=256)
 def kernel(shape: Shape) -> Callable[[int], int]:
     """A function of a `Job`'s address. It returns 0 if it read a number outside 0..1, else 1."""
+    with jit.LOCK:
+        return _generated(shape)
+
+
+@lru_cache(maxsize=256)
+def _generated(shape: Shape) -> Callable[[int], int]:
     module = ir.Module()
     function = ir.Function(module, ir.FunctionType(INDEX, [WORD]), jit.ENTRY)
     builder = ir.IRBuilder(function.append_basic_block())

@@ -17,7 +17,7 @@ FIRST_PHRASE = len(Opcode)  # phrases are numbered after the opcodes
 
 _LONGEST = 12
 _BUDGET = 64  # instructions in all phrases together, which bounds the time to compile them
-_LEAST_USES = 16
+_LEAST_COVERED = 100  # instructions, for a phrase to repay compiling it
 
 # A phrase runs up to the next instruction that ignores the accumulator.
 _OPENERS = (Opcode.HALT, Opcode.CONSTANT, Opcode.FETCH, Opcode.LOAD)
@@ -31,7 +31,7 @@ def phrased(opcodes: Array, targets: Array) -> tuple[Array, tuple[bytes, ...]]:
     numbers: dict[bytes, int] = {}
     room = _BUDGET
     for piece, uses in Counter(pieces).most_common():
-        if uses >= _LEAST_USES and 1 < len(piece) <= room:
+        if uses * len(piece) >= _LEAST_COVERED and 1 < len(piece) <= room:
             numbers[piece] = FIRST_PHRASE + len(numbers)
             room -= len(piece)
     starts = np.cumsum([0, *map(len, pieces[:-1])])

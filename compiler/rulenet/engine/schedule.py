@@ -44,7 +44,7 @@ class Schedule(NamedTuple):
 
     @classmethod
     @collector_paused()
-    def of(cls, network: Network, keep: Sequence[int]) -> "Schedule":
+    def of(cls, network: Network, keep: Sequence[int], with_phrases: bool) -> "Schedule":
         code = _Planner(network).plan(keep)
         opcodes, operands = code[:, 0], code[:, 1]
         reads = (operands != _NOTHING) & (opcodes != Opcode.EMIT)
@@ -52,7 +52,7 @@ class Schedule(NamedTuple):
         operands = np.where(reads, slots[operands], np.maximum(operands, 0))
         targets = slots[network.receptor_count :]
         used = frozenset(np.flatnonzero(np.bincount(opcodes)).tolist())
-        marked, phrases = phrased(opcodes, targets)
+        marked, phrases = phrased(opcodes, targets) if with_phrases else (opcodes, ())
         return cls(marked, operands, targets, code[:, 2:], int(slots.max()) + 1, used, phrases)
 
     def program(self, network: Network, weights: Array, biases: Array, dtype: Any) -> Array:

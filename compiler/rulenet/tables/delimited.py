@@ -127,7 +127,7 @@ class DelimitedTable(Table):
         return iter(scan.collect_batches(chunk_size=rows_per_read(len(self.headers))))
 
     def _without_gaps(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if not all(column.has_nulls() or str(column.min()) < "!" for column in frame):
+        if not all(column.has_nulls() or (column.alias("") < "!").any() for column in frame):
             return frame
         if self._only_inputs and (frame.width == 1 or True not in self._kinds_of_blank_line):
             return frame
