@@ -15,7 +15,8 @@ from rulenet.logic.modules import bundled, flattened, modules
 from rulenet.logic.orders import orders
 
 BRANCHES = 1_600_000
-BRIEF_TRY, LONG_TRY = (2**21, 2.0), (2**24, 25.0)  # nodes, and seconds of the processor's time
+BRIEF_TRY, LONG_TRY = (2**21, 2.0), (2**24, 20.0)  # nodes, and seconds of the processor's time
+_SECONDS_PER_GATE = 5e-5  # on top of those, so that long and easy rules pass
 _PATIENCE = 4  # seconds on the clock for each of the processor's
 _FEW_BRANCHES, _FEW_PER_NODE = 2_000, 4  # not worth trying another order
 
@@ -75,7 +76,8 @@ def _smallest(formula: Formula, roots: Sequence[int]) -> _Ordered:
         levels = {variable: level for level, variable in enumerate(variables)}
         counts = [2 if v.module else formula.all_states[v.input].bit_length() for v in variables]
         tests = {node: (levels[variable], states) for node, (variable, states) in reads.items()}
-        diagram = _run(Job(counts, tests, gates, set(roots), *budget, size))
+        nodes, seconds = budget[0], budget[1] + _SECONDS_PER_GATE * len(gates)
+        diagram = _run(Job(counts, tests, gates, set(roots), nodes, seconds, size))
         return diagram and (variables, diagram)
 
     best, size = None, BRANCHES

@@ -111,7 +111,8 @@ class Formula:
         reaching = [TRUE] + [FALSE] * quorum
         for seen, part in enumerate(reversed(parts), 1):
             for k in reversed(range(max(1, quorum - len(parts) + seen), min(seen, quorum) + 1)):
-                reaching[k] = -self.all_of([-self.all_of([part, reaching[k - 1]]), -reaching[k]])
+                cases = self.all_of([part, reaching[k - 1]]), self.all_of([-part, reaching[k]])
+                reaching[k] = -self.all_of([-case for case in cases])
         return reaching[quorum]
 
     def _gate(self, operands: tuple[int, ...]) -> int:
