@@ -56,3 +56,8 @@ def test_misuse_is_named():
         RuleClassifier(RULES).fit(np.zeros((len(Y), 2)), Y)
     with pytest.raises(rulenet.RulenetError, match="there are action, inspect"):
         RuleClassifier(EXAMPLES / "speeding.rules").fit(X, Y)
+
+
+def test_a_generator_as_the_random_state():
+    classifier = RuleClassifier(RULES, use="homeowner", random_state=np.random.RandomState(0))
+    assert classifier.fit(X, Y).score(X, Y) == 1

@@ -81,6 +81,25 @@ def test_the_command_says_what_changed(run, tmp_path):
     assert (tmp_path / "python.rules").read_text() == (tmp_path / "l.rules").read_text()
 
 
+def test_the_command_reads_a_code_page(run, tmp_path):
+    (tmp_path / "t.csv").write_text("city,y\nKöln,1\nRom,0\n", encoding="cp1252")
+    rows = ["t.csv", "--encoding", "cp1252"]
+    run("train", "-", *rows, "--cv", 0, "-o", "t.rnet", stdin="output y if city = Köln then y")
+    assert "2 of 2 rows" in run("export", "t.rnet", *rows, "-o", "t.rules").stdout
+
+
+def test_a_decision_that_is_never_made_loses_its_rules():
+    rows = pl.DataFrame({"a": [0, 1] * 50, "y": 0, "z": [0, 1] * 50})
+    both = rulenet.compile("output y output z if a then y if a then z").refine(rows, cv=0)
+    assert both.extract().text.split("\n\n")[1] == "if a then z\n"
+    with pytest.raises(rulenet.RulenetError, match="no short rule"):
+        rulenet.compile("output y if a then y").refine(rows, cv=0).extract()
+
+
+def test_a_negated_formula_has_one_pair_of_brackets():
+    assert "if !(a | b) & c then" in untouched("if !(a | b) & c then y").extract().text
+
+
 def test_disagreement_is_counted():
     hebbian = rulenet.load(EXAMPLES / "loans.rules").hebb(EXAMPLES / "loans.csv")
     rows = pl.read_csv(EXAMPLES / "loans.csv")

@@ -137,6 +137,14 @@ def test_numbers_and_words_become_inputs():
     assert accuracy(refined, rows, "y") == 1
 
 
+@pytest.mark.parametrize("declared", ["", "input size: number"])
+def test_a_new_number_may_have_decimal_commas(tmp_path, declared):
+    rules, path = rulenet.compile(f"input a {declared} output y if a then y"), tmp_path / "t.csv"
+    path.write_text("a;size;y\n1;−0,5;0\n1;1,250;1\n0;2,5;0\n", encoding="utf-8")
+    _, size = rules.refine(path, "size", cv=0, steps=1).compiled.schema.inputs
+    assert [span.low for span in size.ranges[1:]] == [1.25, 2.5]
+
+
 def test_rows_in_several_batches(loans, monkeypatch):
     monkeypatch.setattr(refine, "BATCH_ROWS", 150)
     assert loans.refine(LOANS, "homeowner", cv=0).training.after > 0.97
@@ -167,6 +175,11 @@ def test_the_result_is_an_ordinary_network(loans, run, tmp_path):
         (LOANS.clear(), {}, "no row of the table has a label"),
         (LOANS.with_columns(loan=pl.lit("maybe")), {}, "row 1, column `loan`: `maybe`"),
         (LOANS, {"use": "homeonwer"}, "did you mean `homeowner`"),
+        (
+            LOANS.with_columns(n=pl.Series(["lost", *"0123456789" * 30][:300])),
+            {"use": "n"},
+            "`lost`",
+        ),
         (LOANS, {"use": "Loan"}, "holds labels"),
         (LOANS.with_columns(id="n" + pl.row_index().cast(pl.String)), {"use": "id"}, "300 values"),
         (LOANS, {"pull": float("nan")}, "`pull` must be a number"),
@@ -185,7 +198,9 @@ def test_the_command_refuses_before_it_trains(run):
     assert "DATA is missing" in run(*train[:2], code=2).stderr
     assert "not an option of --method refine" in run(*train, "--decay", 0, code=2).stderr
     assert "cannot plot" in run(*train, "--plot", "curve.txt", code=2).stderr
-    assert "no name for a network" in run(*train, "-o", "new.rules", code=2).stderr
+    for name in ("new.rules", "new.onnx", "-"):
+        assert "no name for a network" in run(*train, "-o", name, code=2).stderr
+    assert "there is no folder" in run(*train, "-o", "absent/new.rnet", code=2).stderr
 
 
 def test_a_refined_network_keeps_its_inputs_when_refined_again(loans):

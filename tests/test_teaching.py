@@ -121,3 +121,7 @@ def test_dynamic_paths_strengthen_only_what_is_excited():
 def test_bad_options_are_named(options, message):
     with pytest.raises(RulenetError, match=message):
         FIVE.teach(**options)
+
+
+def test_one_hidden_layer_may_be_a_number():
+    assert rulenet.load(EXAMPLES / "five.rules").teach(hidden=8).training.after == 1

@@ -38,7 +38,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         use: Sequence[str] = (),
         steps: int = 300,
         pull: float = 1.0,
-        random_state: int | None = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.rules, self.output, self.use = rules, output, use
         self.steps, self.pull, self.random_state = steps, pull, random_state
@@ -53,8 +53,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         names = {fold(output.name) for output in self._schema.outputs}
         labelled = table[[column for column in table if fold(str(column)) not in names]].copy()
         labelled[output.name] = labels
+        seed = self.random_state or 0
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
         self.model_ = source.refine(
-            labelled, self.use, cv=0, steps=self.steps, pull=self.pull, seed=self.random_state or 0
+            labelled, self.use, cv=0, steps=self.steps, pull=self.pull, seed=seed
         )
 
         self.n_features_in_ = table.shape[1]

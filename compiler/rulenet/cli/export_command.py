@@ -10,7 +10,8 @@ from rulenet.model import Model
 @with_model
 @click.argument("data", required=False)
 @click.option("-o", "--output", metavar="FILE", required=True, help="Its suffix names the format.")
-def command(model: Model, data: str | None, output: str) -> None:
+@click.option("--encoding", metavar="NAME", help="That of a text table, such as cp1252.")
+def command(model: Model, data: str | None, output: str, encoding: str | None) -> None:
     """Write the network as ONNX, Verilog, GraphML or rules.
 
     FILE ends in .onnx, .v, .graphml or .rules. Verilog is always that of the `threshold` target.
@@ -24,7 +25,7 @@ def command(model: Model, data: str | None, output: str) -> None:
     if model.compiled.trained and Path(output).suffix.lower() == ".rules":
         from rulenet.cli.export_rules import export_rules
 
-        export_rules(model, output, data)
+        export_rules(model, output, data, encoding)
         return
     if data is not None:
         raise click.UsageError("DATA is only for exporting a trained network as .rules")

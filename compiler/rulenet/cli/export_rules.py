@@ -5,11 +5,12 @@ import click
 from rulenet.cli.common import counted, note
 from rulenet.errors import printable
 from rulenet.files import replacing
+from rulenet.learning.examples import Data
 from rulenet.model import Model
 
 
-def export_rules(model: Model, output: str, data: str | None) -> None:
-    extraction = model.extract(data)
+def export_rules(model: Model, output: str, data: str | None, encoding: str | None) -> None:
+    extraction = model.extract(None if data is None else Data(data, encoding=encoding))
     with replacing(output) as scratch:
         scratch.write_text(extraction.text, encoding="utf-8")
     note(f"saved {output}")

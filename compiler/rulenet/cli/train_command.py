@@ -1,10 +1,11 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from rulenet.cli.common import counted, note, with_model
 from rulenet.errors import RulenetError, listing, printable
-from rulenet.files import protect
+from rulenet.files import STDIN, protect
 from rulenet.model import Model
 
 if TYPE_CHECKING:
@@ -69,8 +70,11 @@ def command(
     if (plot := given.pop("plot", None)) is not None:
         require_plotting(plot)
         protect(plot, click.get_current_context().params["source"], data)
-    if output is not None and output.lower().endswith((".rules", ".csv")):
+    if output == STDIN or Path(output or "").suffix.lower() not in ("", ".rnet"):
         raise RulenetError(f"{output} is no name for a network", "save a .rnet, then export that")
+    for path in filter(None, (output, plot)):  # before the training, which would be lost
+        if not Path(path).parent.is_dir():
+            raise RulenetError(f"cannot write {path}: there is no folder {Path(path).parent}")
     if data is None and (method != "paths" or use):
         raise click.UsageError("DATA is missing: a table of labelled rows")
 

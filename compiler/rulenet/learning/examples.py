@@ -12,7 +12,7 @@ import polars as pl
 from rulenet.errors import RulenetError, listing
 from rulenet.evidence.batch import Evidence
 from rulenet.evidence.keys import Key, keys_of
-from rulenet.learning.widening import widened
+from rulenet.learning.widening import expected, widened
 from rulenet.network import Array
 from rulenet.schema import Input, Kind, Output, Schema
 from rulenet.tables.columns import ColumnReader
@@ -34,7 +34,8 @@ class Data:
     def frame(self, schema: Schema) -> Iterator[pl.DataFrame]:
         """The columns that matter. An error raised in the block is told its line in the file."""
         if isinstance(self.table, str | os.PathLike):
-            with open_table(os.fspath(self.table), schema, self.encoding) as table:
+            name = os.fspath(self.table)
+            with open_table(name, expected(schema, self.use), self.encoding) as table:
                 yield pl.concat(table.batches(self._columns(schema, table.headers)))
         else:
             yield to_polars(self.table, self._columns(schema, headers_of(self.table)))

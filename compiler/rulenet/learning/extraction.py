@@ -76,6 +76,9 @@ def _written(compiled: Compiled) -> tuple[str, list[Change]]:
             before, after = (clause and f"if {clause} then {conclusion}" for clause in clauses)
             rules += [after] if after else []
             changes += [Change(draft.line or None, before, after)] if before != after else []
+    if not rules and not defaults:
+        help = "it hardly ever decides, or by many weak signs; train it on more rows"
+        raise RulenetError("no short rule describes this network", help)
     inputs = [input for input in schema.inputs if input.name in read]
     # Declaring an inferred event would turn it from absent to blank where it is not named.
     declared = [] if all(input.inferred for input in inputs) else list(map(_input, inputs))

@@ -1,6 +1,6 @@
 """`paths`: teaches a ready-made network by reinforcing excitation paths."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -38,6 +38,7 @@ def teach(
     require("seed", seed, 0, 2**32 - 1, whole=True)
     if policy not in POLICIES:
         raise RulenetError(f"unknown policy `{policy}`", f"choose one of {', '.join(POLICIES)}")
+    hidden = hidden if isinstance(hidden, Iterable) else [hidden]
     continuing = source.trained == "paths"
     if continuing and (hidden or (data and data.use)):
         raise RulenetError("a taught network keeps its inputs and layers", "start from its rules")

@@ -6,7 +6,7 @@ from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.language import spell
 from rulenet.learning.conditions import EVERYWHERE, Clause, Condition, Tests, bits_of
-from rulenet.learning.revision import Draft, holding, revised
+from rulenet.learning.revision import Draft, holding, revised, useless
 from rulenet.learning.sigmoids import behind
 from rulenet.learning.situations import receptors_of, situations
 from rulenet.learning.training import winners
@@ -76,7 +76,8 @@ class Reviser:
     def _enclosed(self, clause: Clause) -> Condition:
         if len(text := str(clause)) > _LONGEST_CONDITION:
             raise RulenetError("a condition is too long to write out", "give its parts names")
-        bare = clause.quorum > 1 or text.isidentifier()
+        enclosed = len(clause.conditions) == 1 and text.startswith("(")
+        bare = clause.quorum > 1 or text.isidentifier() or enclosed
         return Condition(text if bare else f"({text})", clause.holds, clause.reads)
 
     def _clause(self, node: int) -> Clause:
@@ -107,8 +108,12 @@ class Reviser:
             return holding(drafts)
         # Where `otherwise` gives the value, its rules need only keep out of the others' way.
         is_default, unwanted = node in self.defaults, EVERYWHERE ^ (wanted | excused)
-        offered = self._offered(neurons)
-        drafts = self.drafts[node] = revised(drafts, wanted * (not is_default), unwanted, offered)
+        sought = wanted * (not is_default)
+        drafts = revised(drafts, sought, unwanted, self._offered(neurons))
+        # A decision is declared, so unlike an intermediate conclusion it can do without rules.
+        if node in self._rulebase.decisions and useless(drafts, sought, unwanted):
+            drafts = [Draft(None, clause, line) for clause, line in originals]
+        self.drafts[node] = drafts
         return wanted if is_default or excused else holding(drafts)
 
     def _contest(self, decision: int) -> tuple[int, list[int]]:

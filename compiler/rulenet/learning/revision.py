@@ -40,6 +40,13 @@ def revised(
     return min(searches, key=lambda search: search.total(price)).drafts
 
 
+def useless(drafts: Sequence[Draft], wanted: int, unwanted: int) -> bool:
+    """Whether the rules do more harm than good, or were edited until they never hold."""
+    if holds := holding(drafts):
+        return (holds & unwanted).bit_count() > (holds & wanted).bit_count() + _PRICE
+    return any(draft.clause != draft.original for draft in drafts)
+
+
 class _Search:
     def __init__(
         self, drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Condition]
@@ -100,7 +107,7 @@ class _Search:
             best = edit
         least = self._cost(best, draft.original, others)
         # One rule stays, since other rules may read this conclusion.
-        dropped = others and self._cost(None, draft.original, others) < least
+        dropped = others and self._cost(None, draft.original, others) <= least
         draft.clause = None if dropped else best
         return draft.clause is not start
 

@@ -13,7 +13,7 @@ from rulenet.errors import RulenetError, listing, suggestion
 from rulenet.evidence.cells import BadCell, InputReader, confidence, text_of
 from rulenet.evidence.keys import keys_of
 from rulenet.schema import Input, Kind, Range, Schema
-from rulenet.words import Lookup, as_number, fold, natural_order
+from rulenet.words import Lookup, fold, natural_order, plain_numbers
 
 RANGES = 8  # that a number is cut into, if the rules never compare it
 VALUES = 200  # in a column that is not declared
@@ -47,6 +47,14 @@ def widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
     return wider
 
 
+def expected(schema: Schema, use: Sequence[str]) -> Schema:
+    """What widening may come to read, so that a text table settles those columns' decimal marks."""
+    keys = keys_of(schema)
+    added = [Input(name, Kind.NUMBER, ()) for name in use if not keys.all(name)]
+    inputs = (replace(input, read=input.read or _is_uncut(input)) for input in schema.inputs)
+    return Schema((*inputs, *added), schema.outputs)
+
+
 def _is_uncut(input: Input) -> bool:
     return input.kind is Kind.NUMBER and input.values == ("(-inf, inf)",)
 
@@ -67,7 +75,9 @@ def _inferred(column: pl.Series) -> Input:
         raise RulenetError(f"the column `{column.name}` is blank in every row")
     if all(map(_is_yes_or_no, spellings)):
         return Input(column.name)
-    if all(as_number(text) is not None for text in spellings):
+    numbers = sum(bool(plain_numbers(text)) for text in spellings)
+    # A stray word among many numbers is a bad cell, which reading them will name.
+    if numbers == len(spellings) or numbers > max(RANGES, len(spellings) / 2):
         return _number(column.name, column)
     values = tuple({fold(text): " ".join(text.split()) for text in spellings}.values())
     if len(values) > VALUES:
@@ -87,7 +97,8 @@ def _is_yes_or_no(text: str) -> bool:
 
 def _number(name: str, column: pl.Series) -> Input:
     """Cut at each of a few values, or else into ranges that hold about equally many rows."""
-    numbers = column.cast(pl.String).str.strip_chars().cast(pl.Float64, strict=False).to_numpy()
+    texts, counts = column.alias("text").cast(pl.String).drop_nulls().value_counts()
+    numbers = np.repeat([float((plain_numbers(text) or ["nan"])[0]) for text in texts], counts)
     numbers = numbers[np.isfinite(numbers)]
     starts = np.unique(numbers)
     if len(starts) > RANGES:
