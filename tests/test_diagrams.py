@@ -92,3 +92,15 @@ def test_names_appear_literally_in_tooltips(name):
     assert f"{name}: receptor" in [
         link.get("{http://www.w3.org/1999/xlink}title") for link in links
     ]
+
+
+def test_a_long_formula_is_shown_as_its_outermost_operator():
+    model = rulenet.compile("if atleast(2, first, second, third) & fourth | fifth then y")
+    dot = model.draw().dot
+    assert (dot.count("<at least 2>"), dot.count("<and>")) == (1, 1)
+
+
+def test_weights_that_are_all_alike_are_stated_once():
+    dot = rulenet.load(FIVE).teach().draw().dot
+    assert "every weight" in dot
+    assert 'label=" 1 "' not in dot

@@ -93,3 +93,11 @@ def test_a_trained_network_names_its_strong_synapses():
 )
 def test_bad_requests(run, arguments, message):
     assert message in run("explain", FIVE, *arguments, code=2).stderr
+
+
+@pytest.mark.parametrize("command", ["explain", "paths", "draw"])
+def test_a_table_in_a_code_page(run, tmp_path, command):
+    (tmp_path / "t.csv").write_text("city\nKöln\n", encoding="cp1252")
+    arguments, rules = [command, "-", "t.csv", "--row", 1], "if city = Köln then go"
+    assert "--encoding" in run(*arguments, stdin=rules, code=2).stderr
+    assert "Köln" in run(*arguments, "--encoding", "cp1252", stdin=rules).stdout

@@ -20,9 +20,9 @@ def frame_evidence(decider: Decider, frame: Any, row: int = 1) -> Evidence:
     return decider.evidence(ColumnReader(decider.schema, layout).read(cells, row), 1)
 
 
-def file_evidence(decider: Decider, name: str, row: int) -> Evidence:
+def file_evidence(decider: Decider, name: str, row: int, encoding: str | None) -> Evidence:
     """Rows count from 1, after the header."""
-    with open_table(name, decider.schema) as table:
+    with open_table(name, decider.schema, encoding) as table:
         before = 0
         for batch in table.batches(columns_in(layout_of(decider.schema, table.headers))):
             if row <= before + len(batch):

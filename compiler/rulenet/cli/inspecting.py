@@ -35,23 +35,31 @@ def with_case(command: Command) -> Command:
 
     @wraps(command)
     def read(
-        model: Model, data: str | None, evidence: tuple[str, ...], row: int | None, **arguments: Any
+        model: Model,
+        data: str | None,
+        evidence: tuple[str, ...],
+        row: int | None,
+        encoding: str | None,
+        **arguments: Any,
     ) -> None:
         if (data is None) != (row is None):
             raise click.UsageError("a table and --row go together, as in: cases.csv --row 3")
         if data is not None and evidence:
             raise click.UsageError("give either a table or -e, not both")
+        if data is None and encoding is not None:
+            raise click.UsageError("--encoding is for a table")
         case = None
         if data is not None and row is not None:
             from rulenet.analysis.rows import file_evidence
 
-            case = file_evidence(model.decider, data, row)
+            case = file_evidence(model.decider, data, row, encoding)
         elif evidence:
             given = model.decider.cases.read(model.decider.cases.parse(evidence))
             note_assumptions(given)
             case = given.evidence
         command(model=model, case=case, **arguments)
 
+    click.option("--encoding", metavar="NAME", help="That of a text table, such as cp1252.")(read)
     help = "Take the case from this row of DATA, counted from 1."
     click.option("--row", type=click.IntRange(1), metavar="N", help=help)(read)
     return click.argument("data", required=False)(evidence_option(read))

@@ -55,6 +55,7 @@ class _Diagram:
             whole = self.network.visible if path.to_decisions else self.network.upstream(path.ends)
             self.neurons = np.flatnonzero(whole).tolist()
         self.synapses, self.weak = self._synapses()
+        self.varied = len(set(self.synapses.values())) > 1
         if self.weak:
             linked = {*path.ends, *(neuron for pair in self.synapses for neuron in pair)}
             self.neurons = [neuron for neuron in self.neurons if neuron in linked]
@@ -164,7 +165,7 @@ class _Diagram:
         name, role = self.network.names[neuron], self.path.anatomy.roles[neuron]
         if len(name) <= _LINE_LENGTH or role not in _OPERATORS or name in self._given_names:
             return name
-        quorum = re.match(r"atleast\((\d+)", name)
+        quorum = role is Role.QUORUM and re.match(r"atleast\((\d+)", name)
         return f"at least {quorum[1]}" if quorum else _OPERATORS[role]
 
     @cached_property
@@ -180,7 +181,7 @@ class _Diagram:
             width = 1.1 + 1.2 * min(float(excitation[target]), 1)
         elif excitation is not None:
             colour = blend(colour, 0.8 if excitation[source] > 0 else 0.4)
-        weighed = self.trained and self.network.combines[target] == Combine.SUM
+        weighed = self.trained and self.varied and self.network.combines[target] == Combine.SUM
         graph.edge(
             f"n{source}",
             f"n{target}",
@@ -217,6 +218,9 @@ class _Diagram:
             swatches.append(swatch("dynamic path", fill=style.INK, height=2))
         if any(winner in self.neurons for winner in self.winners):
             swatches.append(swatch("winner", outline=style.WINNER))
+        if self.trained and self.synapses and not self.varied:
+            weight = number(min(self.synapses.values()))
+            swatches.append(swatch("every weight", coloured(weight, style.MUTED, 10)))
         if self.weak:
             swatches.append(
                 swatch("weak synapses left out", coloured(f"{self.weak:,}", style.MUTED, 10))
