@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from rulenet import RulenetError
@@ -112,3 +113,8 @@ def test_unstable_and_interfering_patterns():
 def test_bad_input(call, message):
     with pytest.raises(RulenetError, match=message):
         call()
+
+
+def test_data_frames_are_matched_by_their_columns():
+    patterns = pl.DataFrame(random_bits(3, 20))
+    assert Hopfield(patterns).recall(patterns[:, ::-1]).pattern.tolist() == [0, 1, 2]

@@ -118,3 +118,8 @@ def test_many_probes_keep_their_order(run):
 )
 def test_bad_input(recall, patterns, probes, options, message):
     assert message in recall(patterns, probes, *options, code=2).stderr
+
+
+def test_an_empty_column_of_the_patterns_is_not_remembered(recall):
+    result = recall(REFERENCE.replace("\n", ",\n"), REFERENCE)
+    assert column(result, "recall.pattern") == [1, 2, 3]

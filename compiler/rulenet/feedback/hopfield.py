@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -46,6 +47,7 @@ class Hopfield:
         if rule not in RULES:
             raise RulenetError(f"unknown rule `{rule}`", f"choose {' or '.join(RULES)}")
         self.rule, self.patterns = rule, _matrix(patterns, "patterns")
+        self._columns = list(getattr(patterns, "columns", ()))
         count, size = self.patterns.shape
         check_size(count, size)
         self._widths = np.array([1] * size if widths is None else widths, int)
@@ -70,6 +72,9 @@ class Hopfield:
 
     def recall(self, probes: ArrayLike) -> Recall:
         """From (probes, neurons) confidences, where NaN, or a wide input all at 0, is a blank."""
+        frame: Any = probes
+        if self._columns and set(getattr(frame, "columns", ())) == set(self._columns):
+            probes = frame[self._columns]
         given = _matrix(probes, "probes")
         if given.shape[1] != len(self.weights):
             raise RulenetError(f"a probe needs {len(self.weights)} numbers, not {given.shape[1]}")

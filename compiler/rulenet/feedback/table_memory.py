@@ -21,6 +21,8 @@ class TableMemory:
     """Remembers every column of `patterns` but `id` and those in `keep`, which are labels."""
 
     def __init__(self, patterns: pl.DataFrame, rule: str, keep: Sequence[str] = ()) -> None:
+        empty = [column.name for column in patterns if len(column) and not column.count()]
+        patterns = patterns.drop(pl.selectors.by_name(empty))
         kept = {"id", *map(fold, keep)}
         labels = [name for name in patterns.columns if fold(name) in kept]
         names = [name for name in patterns.columns if name not in labels]
