@@ -302,3 +302,10 @@ def test_import_never_overwrites_its_source(run, tmp_path):
     run("import", "t.dmn", "-o", "t.dmn", code=2)
     case = {"score": 650, "employed": True, "purpose": "travel"}
     assert rulenet.load("t.dmn").decide(case)["offer"] == "refer"
+
+
+def test_import_writes_only_rule_text_that_means_the_same(run, tmp_path):
+    assert "no name for rule" in run("import", EXAMPLES / "loan.dmn", "-o", "a.rnet", code=2).stderr
+    assert not list(tmp_path.iterdir())
+    rulenet.load(EXAMPLES / "five.rules").teach().save("taught.rnet")
+    assert "trained network" in run("import", "taught.rnet", code=2).stderr

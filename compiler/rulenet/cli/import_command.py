@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import click
 
 from rulenet.cli.common import note
+from rulenet.errors import RulenetError
 from rulenet.files import STDIN, protect, replacing
 from rulenet.model import load
 
@@ -16,7 +19,13 @@ def command(file: str, output: str | None) -> None:
       rulenet import examples/loan.dmn -o loan.rules
     """
     protect(output, file)
-    text = load(file).compiled.text.encode()
+    if output is not None and Path(output).suffix.lower() not in ("", ".rules", ".txt"):
+        help = "end it in .rules; `compile` and `export` write the other formats"
+        raise RulenetError(f"{output} is no name for rule text", help)
+    compiled = load(file).compiled
+    if compiled.trained:
+        raise RulenetError(f"{file} is a trained network", "`export` writes what it has learned")
+    text = compiled.text.encode()
     if output is None or output == STDIN:
         click.echo(text, nl=False)
         return
