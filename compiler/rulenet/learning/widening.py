@@ -17,6 +17,7 @@ from rulenet.words import Lookup, fold, natural_order, plain_numbers
 
 RANGES = 8  # that a number is cut into, if the rules never compare it
 VALUES = 200  # in a column that is not declared
+_SAMPLED = 1000  # distinct cells, to tell a number from a category
 
 
 def widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
@@ -70,14 +71,16 @@ def _spellings(column: pl.Series) -> list[str]:
 
 
 def _inferred(column: pl.Series) -> Input:
+    # A stray word among many numbers is a bad cell, which reading them will name.
+    sample = _spellings(column.unique(maintain_order=True).head(_SAMPLED))
+    if sum(bool(plain_numbers(text)) for text in sample) > max(RANGES, len(sample) / 2):
+        return _number(column.name, column)
     spellings = _spellings(column)
     if not spellings:
         raise RulenetError(f"the column `{column.name}` is blank in every row")
     if all(map(_is_yes_or_no, spellings)):
         return Input(column.name)
-    numbers = sum(bool(plain_numbers(text)) for text in spellings)
-    # A stray word among many numbers is a bad cell, which reading them will name.
-    if numbers == len(spellings) or numbers > max(RANGES, len(spellings) / 2):
+    if all(map(plain_numbers, spellings)):
         return _number(column.name, column)
     values = tuple({fold(text): " ".join(text.split()) for text in spellings}.values())
     if len(values) > VALUES:
