@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from functools import cache, partial
 from importlib.util import find_spec
+from shutil import which
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def run() -> None:
 
 
 def _against_klay(table: workloads.Workload) -> None:
-    """KLay gets groups that are normalised already, and its best circuit and batch size."""
+    """KLay gets groups that are normalised already, and its best circuit, batch size and mode."""
     import torch
 
     torch.set_num_threads(1)
@@ -57,8 +58,14 @@ def _against_klay(table: workloads.Workload) -> None:
     forms = [partial(scores, module, batch) for module in modules for batch in (*BATCHES, ROWS)]
     for form in forms[:: len(BATCHES) + 1]:
         np.testing.assert_allclose(form(), model.scores(x), rtol=1e-4)
-    best = forms[np.argmin(seconds(*forms, rounds=1, warm=False))]
-    own, klay = seconds(partial(model.scores, x, threads=1), best)
+    eager = forms[np.argmin(seconds(*forms, rounds=1, warm=False))]
+    module, batch = eager.args
+    # torch.compile needs a C++ compiler.
+    compiled = (
+        [partial(scores, torch.compile(module, dynamic=False), batch)] if which("g++") else []
+    )
+    own, *rivals = seconds(partial(model.scores, x, threads=1), eager, *compiled)
+    klay = min(rivals)
     goal = 20 if len(table.rules) >= 1_000 else 2
     report(table.name, klay / own, f"{rate(ROWS, own)}, KLay {rate(ROWS, klay)}", at_least=goal)
 
