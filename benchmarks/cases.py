@@ -1,4 +1,4 @@
-"""`Model.decide`, one case at a time, beside zen-engine."""
+"""`Model.decide`, one case at a time, beside the best of zen-engine's single and batch calls."""
 
 import json
 
@@ -23,15 +23,21 @@ def run() -> None:
 def compare(workload: workloads.Workload) -> None:
     model, cases = rulenet.compile(workload.text), workload.frame(1000).to_dicts()
     # zen-engine stops at the first match, while rulenet also finds any conflict.
-    table = zen_table(workload)
+    engine = zen_engine(workload)
+    table = engine.get_decision("table")
     for case in cases:
         assert table.evaluate(case)["result"]["decision"] in model.decide(case)["decision"].split(
             "|"
         )
-    ours, theirs = seconds(
+    texts = [json.dumps(case) for case in cases]
+    requests = [{"key": "table", "context": text} for text in texts]
+    ours, *times = seconds(
         lambda: [model.decide(case) for case in cases],
         lambda: [table.evaluate(case) for case in cases],
+        lambda: [table.evaluate(text) for text in texts],
+        lambda: engine.evaluate_batch(requests),
     )
+    theirs = min(times)
     detail = f"{duration(ours / len(cases))} / {duration(theirs / len(cases))}"
     report(workload.name, theirs / ours, detail, 2)
 
@@ -42,7 +48,7 @@ def compare(workload: workloads.Workload) -> None:
         report(f"{workload.name}, with {name}", theirs / ours, duration(ours / len(cases)))
 
 
-def zen_table(workload: workloads.Workload) -> zen.ZenDecision:
+def zen_engine(workload: workloads.Workload) -> zen.ZenEngine:
     inputs = range(len(workload.widths))
     rows = [
         {"_id": str(index), "decision": f'"d{decision}"'}
@@ -63,5 +69,5 @@ def zen_table(workload: workloads.Workload) -> zen.ZenDecision:
     edges = [
         {"id": a, "sourceId": a, "targetId": b} for a, b in (("in", "table"), ("table", "out"))
     ]
-    graph = zen.ZenDecisionContent(json.dumps({"nodes": nodes, "edges": edges}))
-    return zen.ZenEngine().create_decision(graph)
+    graph = {"nodes": nodes, "edges": edges}
+    return zen.ZenEngine({"loader": {"type": "static", "content": {"table": graph}}})

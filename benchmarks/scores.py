@@ -33,7 +33,7 @@ def run() -> None:
         (workloads.tree(1000), 400_000),
         (workloads.overlapping(300, inputs=150, width=3, decisions=4, seed=7), 400_000),
         (workloads.overlapping(3000, inputs=8, width=12, decisions=500, seed=8), 100_000),
-        (workloads.overlapping(100_000), 8192),
+        (workloads.overlapping(10_000), 32_768),
     ]:
         beside_onnx(
             f"{workload.name}, {len(workload.widths)} inputs", rulenet.compile(workload.text), rows
@@ -43,7 +43,10 @@ def run() -> None:
             beside_onnx(f"ISCAS {name}", rulenet.load(path), 200_000)
 
     section("fuzzy scores beside KLay and pyfuzzylite")
-    beside_klay(thousand)
+    beside_klay(thousand, 16_384, goal=40)
+    # ONNX Runtime does not load a graph of this size in minutes.
+    beside_klay(workloads.overlapping(100_000), 1024, goal=2)
+    beside_klay(workloads.five(), 100_000, goal=2)
     beside_fuzzylite(thousand)
 
     section("two threads beside one")
@@ -70,7 +73,7 @@ def beside_onnx(name: str, model: rulenet.Model, rows: int, goals=(2, 2)) -> Non
         report(f"{name}, {rows:,} rows, {order}", theirs / time_taken, detail, goal)
 
 
-def beside_klay(workload: workloads.Workload) -> None:
+def beside_klay(workload: workloads.Workload, rows: int, goal: float) -> None:
     torch.set_num_threads(1)
     circuit, starts = klay.Circuit(), np.cumsum([1, *workload.widths]).tolist()
     alternatives = [[] for _ in range(workload.decision_count)]
@@ -79,18 +82,18 @@ def beside_klay(workload: workloads.Workload) -> None:
         alternatives[decision].append(circuit.and_node([circuit.or_node(s) for s in sets]))
     for rules in alternatives:
         circuit.set_root(circuit.or_node(rules))
-    module = torch.vmap(circuit.to_torch_module("godel", compile=False))
-    model, x = rulenet.compile(workload.text, "fuzzy"), workload.confidences(16_384, "C")
+    module = circuit.to_torch_module("godel", compile=False)
+    model, x = rulenet.compile(workload.text, "fuzzy"), workload.confidences(rows, "C")
 
     def theirs(batch: int) -> torch.Tensor:
-        with torch.no_grad():
+        with torch.inference_mode():
             return torch.cat([module(part) for part in torch.from_numpy(x).split(batch)])
 
     np.testing.assert_allclose(theirs(256), model.scores(x), atol=1e-6)
-    rivals = [lambda batch=batch: theirs(batch) for batch in (64, 256, 1024)]
+    rivals = [lambda batch=batch: theirs(batch) for batch in (rows // 64, rows // 16, rows // 4)]
     ours, *times = seconds(lambda: model.scores(x, 1), *rivals, rounds=3)
     detail = f"{rate(len(x), ours)} / {rate(len(x), min(times))}"
-    report(f"{workload.name}, KLay", min(times) / ours, detail, 40)
+    report(f"{workload.name}, KLay", min(times) / ours, detail, goal)
 
 
 def beside_fuzzylite(workload: workloads.Workload) -> None:

@@ -105,6 +105,7 @@ def test_each_example_decides_its_table(run, name):
         ({}, ["compile", "x.rules"], "cannot read x.rules"),
         ({"x.rnet": "PK\x03\x04"}, ["compile", "x.rnet"], "damaged"),
         ({}, ["compile", FIVE, "-t", "fuzzy", "--floor", "0.2"], "no option `floor`"),
+        ({}, ["compile", FIVE, "-o", "-"], "standard output"),
         ({}, ["eval", FIVE, "-e", "B4"], "unknown input `B4`"),
         ({}, ["eval", FIVE, "-e", "B=B4"], "B has the values"),
         ({}, ["eval", FIVE, "-e", "B1=1.5"], "`1.5` is not a confidence"),

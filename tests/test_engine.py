@@ -62,10 +62,12 @@ def test_every_kind_of_neuron(seed):
 @pytest.mark.parametrize("cpu", [None, Cpu("generic", "", 16), Cpu("generic", "", 32)])
 def test_a_repetitive_network_on_this_cpu_and_on_generic_ones(target, cpu):
     network = rulenet.compile(repetitive_rules(), target).network
-    x = np.random.default_rng(1).integers(0, 9, (140, 12)) // 3 / 4
-    np.testing.assert_allclose(
-        Engine(network, cpu=cpu).run(x)[-9:], naive(network, x[-9:]), atol=1e-6
-    )
+    x = np.random.default_rng(1).random((150_000, 12)) ** 3
+    engine = Engine(network, cpu=cpu)
+    plain = engine.run(x[:140])
+    np.testing.assert_allclose(plain[-9:], naive(network, x[131:140]), atol=1e-6)
+    # This many rows are run in phrases, which must not change a bit.
+    np.testing.assert_array_equal(engine.run(x)[:140], plain)
 
 
 @pytest.mark.parametrize("receptors", [1, 3, 8, 16, 37])

@@ -47,10 +47,8 @@ class Value:
         return Value(self.builder, value)
 
     def _apply(self, name: str, other: "Value | float") -> "Value":
-        operands = self.ir, self.like(other).ir
-        if self.is_float:
-            return self._new(getattr(self.builder, f"f{name}")(*operands, flags=["contract"]))
-        return self._new(getattr(self.builder, name)(*operands))
+        emit = getattr(self.builder, f"f{name}" if self.is_float else name)
+        return self._new(emit(self.ir, self.like(other).ir))
 
     def _compare(self, operator: str, other: "Value | float") -> "Value":
         compare = self.builder.fcmp_ordered if self.is_float else self.builder.icmp_signed
@@ -141,6 +139,14 @@ class Value:
         prefetch = self.builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=signature)
         read, second_level, data = INDEX(0), INDEX(2), INDEX(1)
         self.builder.call(prefetch, [pointer, read, second_level, data])
+
+
+def fma(a: Value, b: Value | float, c: Value | float) -> Value:
+    """a · b + c. It is spelled out, so that every kernel for one CPU rounds alike."""
+    kind = a.ir.type
+    name = f"llvm.fmuladd.v{kind.count}{kind.element.intrinsic_name}"
+    fused = a.builder.module.declare_intrinsic(name, fnty=ir.FunctionType(kind, [kind] * 3))
+    return Value(a.builder, a.builder.call(fused, [a.ir, a.like(b).ir, a.like(c).ir]))
 
 
 class Variable:

@@ -19,6 +19,7 @@ from rulenet.network import Array, Network
 
 _FEW_ROWS = 4  # up to here, a tile one row wide is quicker than padding a wide one
 _WORK_PER_THREAD = 2**26  # instructions × rows, a few milliseconds
+_WORK_WORTH_PHRASES = 2**27
 
 
 class OutOfRange(RulenetError):
@@ -45,8 +46,7 @@ class Engine:
             raise RulenetError(f"the network has only the neurons 0 to {len(network) - 1}")
         self.dtype = np.dtype(dtype or (np.float64 if network.precise else np.float32))
         self._cpu = cpu or jit.host()
-        # On bits, a table is done before phrases could repay their compiling.
-        self._schedule = Schedule.of(network, self.keep, with_phrases=self.dtype.kind == "f")
+        self._schedule, self._work_done = Schedule.of(network, self.keep), 0
         if self.dtype.kind != "f" and self._schedule.used & (NUMBERS.keys() - BITS.keys()):
             raise RulenetError("only minimum, maximum and 1 − x can be computed on bits")
         self.reweight(network.weights, network.biases)
@@ -73,7 +73,7 @@ class Engine:
         """
         source = self._readable(x)
         rows, cores = len(source), core_count(threads)
-        lanes = self._cpu.tile_bytes // self.dtype.itemsize
+        lanes = self._cpu.tile_bytes(self._schedule.slot_count) // self.dtype.itemsize
         if rows <= _FEW_ROWS:
             lanes, source = 1, np.asfortranarray(source)
         elif rows < lanes:
@@ -81,11 +81,15 @@ class Engine:
             source[:rows] = few
         result = np.empty((len(source), len(self.keep)), dtype or self.dtype, "F")
 
-        shares = min(rows * len(self._program) // _WORK_PER_THREAD, rows // lanes, 8 * cores)
+        work = rows * len(self._program)
+        self._work_done += work
+        # On bits, a table is done before phrases could repay their compiling.
+        phrased = self._work_done >= _WORK_WORTH_PHRASES and self.dtype.kind == "f"
+        shares = min(work // _WORK_PER_THREAD, rows // lanes, 8 * cores)
         shares = max(shares, 1) if cores > 1 else 1
         bounds = [len(source) // lanes * i // shares * lanes for i in range(shares)]
         calls = [
-            self._bind(source, result, lanes, start, stop)
+            self._bind(source, result, lanes, phrased, start, stop)
             for start, stop in pairwise([*bounds, len(source)])
         ]
         if not all(in_parallel(lambda call: call(), calls, cores)) and confidences:
@@ -115,7 +119,7 @@ class Engine:
         )
 
     def _bind(
-        self, source: Array, result: Array, lanes: int, start: int, stop: int
+        self, source: Array, result: Array, lanes: int, phrased: bool, start: int, stop: int
     ) -> Callable[[], int]:
         """A call of the kernel, which keeps alive all that the kernel touches."""
         receptors, (row_stride, column_stride) = source.shape[1], source.strides
@@ -124,7 +128,7 @@ class Engine:
         block = 0 if by_column else 1 << widest.bit_length() - 1
         shape = Shape(
             self._schedule.used,
-            self._schedule.phrases,
+            self._schedule.phrases if phrased else (),
             self.dtype,
             source.dtype,
             result.dtype,
@@ -162,4 +166,6 @@ class Stepper:
             raise RulenetError("a stepper reads one float for each receptor")
         self.source = source
         self.result: Array = np.zeros(len(engine.keep), dtype or engine.dtype)
-        self.step = engine._bind(source[None], self.result[None], 1, 0, 1)
+        self.step = engine._bind(
+            source[None], self.result[None], lanes=1, phrased=True, start=0, stop=1
+        )

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from rulenet.engine.emitter import Value, llvm_type
+from rulenet.engine.emitter import Value, fma, llvm_type
 from rulenet.network import TINY
 
 
@@ -46,8 +46,12 @@ class Opcode(IntEnum):
 
 
 def layout(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    """One instruction in memory. Slots are numbered from 1; a `target` of 0 stores nothing."""
-    words = [("opcode", np.uint32), ("x", np.uint32), ("target", np.uint32)]
+    """One instruction in memory.
+
+    `entry` is the phrase that starts here, or else the opcode. Slots are numbered from 1, and a
+    `target` of 0 stores nothing.
+    """
+    words = [("opcode", np.uint16), ("entry", np.uint16), ("x", np.uint32), ("target", np.uint32)]
     return np.dtype([*words, ("a", dtype), ("b", dtype), ("c", dtype)])
 
 
@@ -59,11 +63,11 @@ def _exp(x: Value) -> Value:
     x = x.min(limit).max(-limit)
     # Adding 1.5 · 2^mantissa leaves the rounded, biased exponent in the lowest bits.
     shift = 1.5 * 2.0**info.nmant + info.maxexp - 1
-    shifted = x * math.log2(math.e) + shift
-    remainder = x - (shifted - shift) * math.log(2)
+    shifted = fma(x, math.log2(math.e), shift)
+    remainder = fma(shifted - shift, -math.log(2), x)
     series = x.like(1 / math.factorial(degree))
     for power in reversed(range(degree)):
-        series = series * remainder + 1 / math.factorial(power)
+        series = fma(series, remainder, 1 / math.factorial(power))
     bits = shifted.reinterpret(llvm_type(np.dtype(f"u{info.bits // 8}"), x.ir.type.count))
     return series * (bits << info.nmant).reinterpret(x.ir.type)
 
@@ -73,16 +77,16 @@ Algebra = dict[Opcode, Callable[[Value, Value, Value, Value, Value], Value]]
 NUMBERS: Algebra = {
     Opcode.CONSTANT: lambda acc, x, a, b, c: c,
     Opcode.FETCH: lambda acc, x, a, b, c: x,
-    Opcode.LOAD: lambda acc, x, a, b, c: a * x + c,
-    Opcode.SCALE: lambda acc, x, a, b, c: a * acc + c,
-    Opcode.BLEND: lambda acc, x, a, b, c: a * acc + (b * x + c),
-    Opcode.ADD: lambda acc, x, a, b, c: acc + a * x,
+    Opcode.LOAD: lambda acc, x, a, b, c: fma(a, x, c),
+    Opcode.SCALE: lambda acc, x, a, b, c: fma(a, acc, c),
+    Opcode.BLEND: lambda acc, x, a, b, c: fma(a, acc, fma(b, x, c)),
+    Opcode.ADD: lambda acc, x, a, b, c: fma(a, x, acc),
     Opcode.MULTIPLY: lambda acc, x, a, b, c: acc * x,
     Opcode.MINIMUM: lambda acc, x, a, b, c: acc.min(x),
     Opcode.MAXIMUM: lambda acc, x, a, b, c: acc.max(x),
-    Opcode.CONJOIN: lambda acc, x, a, b, c: (a * acc + b * x).where(acc.min(x) >= c, 0),
+    Opcode.CONJOIN: lambda acc, x, a, b, c: fma(a, acc, b * x).where(acc.min(x) >= c, 0),
     Opcode.COUNT: lambda acc, x, a, b, c: (acc + 1).where(x >= c, acc),
-    Opcode.ADMIT: lambda acc, x, a, b, c: (acc + a * x).where(x >= c, acc),
+    Opcode.ADMIT: lambda acc, x, a, b, c: fma(a, x, acc).where(x >= c, acc),
     Opcode.STEP: lambda acc, x, a, b, c: acc.like(1).where(acc >= c, 0),
     Opcode.BIPOLAR: lambda acc, x, a, b, c: acc.like(1).where(acc >= c, -1),
     Opcode.SIGMOID: lambda acc, x, a, b, c: acc.like(1) / (_exp(c - acc) + 1),
@@ -95,7 +99,7 @@ NUMBERS: Algebra = {
 # These change the total instead of the accumulator.
 TOTALS: dict[Opcode, Callable[[Value, Value, Value], Value]] = {
     Opcode.OPEN_TOTAL: lambda total, acc, a: acc,
-    Opcode.ADD_TO_TOTAL: lambda total, acc, a: total + a * acc,
+    Opcode.ADD_TO_TOTAL: lambda total, acc, a: fma(a, acc, total),
     Opcode.RAISE_TOTAL: lambda total, acc, a: total.max(acc) if acc.is_float else total | acc,
 }
 

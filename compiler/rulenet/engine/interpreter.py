@@ -1,6 +1,6 @@
 """Generates the kernel's inner loop, which runs a program over one tile of rows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,7 +32,7 @@ class Interpreter:
         self._algebra = NUMBERS if dtype.kind == "f" else BITS
         self._slot, self._emit, self._on_step = slot, emit, on_step
 
-    def generate(self, program: Value, opcodes: Iterable[int], phrases: Iterable[bytes]) -> Value:
+    def generate(self, program: Value, opcodes: Iterable[int], phrases: Sequence[bytes]) -> Value:
         """Returns how many steps the program took."""
         builder, zero = program.builder, Value(program.builder, self._tile(None))
         dispatch, finish, halt, nowhere = (builder.append_basic_block() for _ in range(4))
@@ -54,7 +54,7 @@ class Interpreter:
         builder.position_at_end(dispatch)
         self._on_step(before.steps)
         stepped = before._replace(steps=before.steps + 1)
-        switch = builder.switch(self._field(before, "opcode").ir, nowhere)
+        switch = builder.switch(self._field(before, "entry" if phrases else "opcode").ir, nowhere)
         switch.add_case(int(Opcode.HALT), halt)
 
         for opcode in sorted(set(opcodes) - {Opcode.HALT}):

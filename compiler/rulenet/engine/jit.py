@@ -27,10 +27,14 @@ class Cpu(NamedTuple):
     features: str
     vector_bytes: int
 
-    @property
-    def tile_bytes(self) -> int:
-        """As wide as leaves registers for the accumulator, the total and one operand."""
-        return 512 if self.vector_bytes == 64 else 128
+    def tile_bytes(self, slot_count: int) -> int:
+        """As wide as leaves registers for the accumulator, the total and one operand.
+
+        Half that is faster where it brings a good share of the slots into the first-level cache.
+        """
+        if self.vector_bytes < 64:
+            return 128
+        return 256 if 100 < slot_count <= 640 else 512
 
 
 @cache

@@ -15,9 +15,9 @@ from rulenet.network import Array
 STORES = 0x80  # in a phrase, the bit of an opcode that says that it stores its result
 FIRST_PHRASE = len(Opcode)  # phrases are numbered after the opcodes
 
-_LONGEST = 12
-_BUDGET = 64  # instructions in all phrases together, which bounds the time to compile them
-_LEAST_COVERED = 100  # instructions, for a phrase to repay compiling it
+_LONGEST = 16
+_BUDGET = 256  # instructions in all phrases together, which bounds the time to compile them
+_LEAST_COVERED = 24  # instructions, for a phrase to repay compiling it
 
 # A phrase runs up to the next instruction that ignores the accumulator.
 _OPENERS = (Opcode.HALT, Opcode.CONSTANT, Opcode.FETCH, Opcode.LOAD)
@@ -26,7 +26,7 @@ _PHRASE = re.compile(b"(?s).[^%s]{0,%d}" % (_OPENING, _LONGEST - 1))
 
 
 def phrased(opcodes: Array, targets: Array) -> tuple[Array, tuple[bytes, ...]]:
-    """The phrases, and the opcodes with each phrase's number in place of its first."""
+    """The opcodes with each phrase's number in place of its first, and the phrases."""
     pieces = _PHRASE.findall((opcodes + STORES * (targets > 0)).astype(np.uint8).tobytes())
     numbers: dict[bytes, int] = {}
     room = _BUDGET

@@ -35,16 +35,17 @@ class Schedule(NamedTuple):
     """Instructions whose constants are positions in a table, so that weights can change."""
 
     opcodes: Array
+    entries: Array
     operands: Array
     targets: Array
-    constants: Array  # (instructions, 3)
+    constants: Array  # (3, instructions)
     slot_count: int
     used: frozenset[int]  # the opcodes that occur
     phrases: tuple[bytes, ...]
 
     @classmethod
     @collector_paused()
-    def of(cls, network: Network, keep: Sequence[int], with_phrases: bool) -> "Schedule":
+    def of(cls, network: Network, keep: Sequence[int]) -> "Schedule":
         code = _Planner(network).plan(keep)
         opcodes, operands = code[:, 0], code[:, 1]
         reads = (operands != _NOTHING) & (opcodes != Opcode.EMIT)
@@ -52,8 +53,9 @@ class Schedule(NamedTuple):
         operands = np.where(reads, slots[operands], np.maximum(operands, 0))
         targets = slots[network.receptor_count :]
         used = frozenset(np.flatnonzero(np.bincount(opcodes)).tolist())
-        marked, phrases = phrased(opcodes, targets) if with_phrases else (opcodes, ())
-        return cls(marked, operands, targets, code[:, 2:], int(slots.max()) + 1, used, phrases)
+        entries, phrases = phrased(opcodes, targets)
+        constants, slot_count = code[:, 2:].T.copy(), int(slots.max()) + 1
+        return cls(opcodes, entries, operands, targets, constants, slot_count, used, phrases)
 
     def program(self, network: Network, weights: Array, biases: Array, dtype: Any) -> Array:
         per_neuron = (biases, network.thresholds, network.floors, network.quorums)
@@ -61,8 +63,8 @@ class Schedule(NamedTuple):
         if dtype.kind != "f":
             table = np.where(table == 1, np.iinfo(dtype).max, dtype.type(0))
         program = np.empty(len(self.opcodes), layout(dtype))
-        program["opcode"], program["x"], program["target"] = self[:3]
-        program["a"], program["b"], program["c"] = table[self.constants].T
+        program["opcode"], program["entry"], program["x"], program["target"] = self[:4]
+        program["a"], program["b"], program["c"] = table.astype(dtype).take(self.constants)
         return program
 
 

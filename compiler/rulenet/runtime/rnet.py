@@ -12,7 +12,7 @@ import numpy as np
 
 from rulenet import limits
 from rulenet.errors import RulenetError
-from rulenet.files import PathLike, replacing
+from rulenet.files import STDIN, PathLike, replacing
 from rulenet.lowering import Target
 from rulenet.network import ARRAYS, Network
 from rulenet.runtime.compiled import Compiled
@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 
 def save(compiled: Compiled, path: PathLike) -> None:
+    if path == STDIN:
+        raise RulenetError("a network cannot go to standard output", "save it as NAME.rnet")
     if Path(path).suffix.lower() in (".rules", ".dmn"):
         raise RulenetError(f"{Path(path).name} is a name for rules", "save a network as NAME.rnet")
     network = compiled.network

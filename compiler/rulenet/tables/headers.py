@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class HeaderFinder:
-    """With no schema, the header is the first row that is not blank."""
+    """With no schema, the header is the first row of several cells, if there is one."""
 
     def __init__(self, name: str, schema: Schema | None) -> None:
         self._name = name
@@ -26,7 +26,7 @@ class HeaderFinder:
         for candidate in candidates:
             if cells := [cell for cell in cells_of(candidate) if cell.strip()]:
                 named = self._inputs_named(cells)
-                if named == wanted > 0 or not self._inputs:
+                if named == wanted > 0 or (not self._inputs and len(cells) > 1):
                     return candidate
                 ranked.append(((named, len(cells)), candidate))
         if not ranked:
