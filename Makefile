@@ -21,16 +21,16 @@ bench: .venv/peers-installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install -q "pip>=25.1"
-	$(BIN)/pip install -q -e .
+	$(BIN)/pip install -qq "pip>=25.1"
+	$(BIN)/pip install -qq -e .
 	touch $@
 
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -q -e ".[all]" --group dev
+	$(BIN)/pip install -qq -e ".[all]" --group dev
 	touch $@
 
 .venv/peers-installed: .venv/dev-installed
-	$(BIN)/pip install -q --group peers
+	$(BIN)/pip install -qq --group peers
 	$(PYTHON) -m venv .venv-fuzzylite
-	$(BIN)/pip --python .venv-fuzzylite install -q --group fuzzylite
+	$(BIN)/pip --python .venv-fuzzylite install -qq --group fuzzylite
 	touch $@

@@ -13,6 +13,8 @@ import rulenet
 from benchmarks import workloads
 from benchmarks.harness import DATA, ROOT, rate, report, seconds, section
 from benchmarks.onnx_peer import OnnxPeer
+from rulenet.engine.schedule import Schedule
+from rulenet.network import NetworkBuilder
 
 FUZZYLITE_PYTHON = ROOT / ".venv-fuzzylite/bin/python"
 
@@ -53,6 +55,32 @@ def run() -> None:
     model, x = rulenet.compile(thousand.text), thousand.confidences(2_000_000)
     one, two = seconds(lambda: model.scores(x, 1), lambda: model.scores(x, 2))
     report(thousand.name, one / two, f"{rate(len(x), two)} / {rate(len(x), one)}", 1.7)
+
+    section("how near the core's limits")
+    near_load_limit(model, x[:400_000])
+    near_memory_limit(workloads.five(), 10_000_000)
+
+
+def near_load_limit(model: rulenet.Model, x: np.ndarray) -> None:
+    """Beside a network that does nothing but add as many slots, picked at random."""
+    schedule = Schedule.of(model.network, model.network.decisions.tolist())
+    reads = np.count_nonzero(schedule.operands) + np.count_nonzero(schedule.targets)
+    builder, draw = NetworkBuilder([str(i) for i in range(x.shape[1])]), np.random.default_rng(0)
+    slots = [builder.add("", [i % x.shape[1]]) for i in range(schedule.slot_count - x.shape[1])]
+    picks = draw.choice(slots, (20, 2000)).tolist()
+    adder = rulenet.Engine(builder.build([builder.add("", sources) for sources in picks]))
+    few = x[: len(x) // 4]
+    ours, peak = seconds(lambda: model.scores(x, 1), lambda: adder.run(few, 1))
+    rates = 4e-9 * reads * len(x) / ours, 4e-9 * np.size(picks) * len(few) / peak
+    report("1,000 rules: slot traffic", rates[0] / rates[1], "{:.0f} / {:.0f} GB/s".format(*rates))
+
+
+def near_memory_limit(workload: workloads.Workload, rows: int) -> None:
+    model, x = rulenet.compile(workload.text), workload.confidences(rows)
+    ours, copy = seconds(lambda: model.scores(x, 1), lambda: x.copy("F"))
+    rates = 4e-9 * rows * (x.shape[1] + len(model.decisions)) / ours, 2e-9 * x.nbytes / copy
+    detail = "{:.1f} / {:.1f} GB/s".format(*rates)
+    report(f"{workload.name}: memory traffic beside a copy", rates[0] / rates[1], detail)
 
 
 def beside_onnx(name: str, model: rulenet.Model, rows: int, goals=(2, 2)) -> None:

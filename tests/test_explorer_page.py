@@ -206,8 +206,9 @@ def test_a_long_check_holds_up_nothing_and_ends_when_the_rules_change(visit, sou
     pairs = combinations(range(14), 2)
     rules = [f"if p{p} = h{h} & p{q} = h{h} then crowded" for p, q in pairs for h in holes]
     page = visit("\n".join([*inputs, *rules]))
-    for pigeon in range(13):
+    for pigeon in range(12):
         page.get_by_label(f"value of p{pigeon}", exact=True).select_option(f"h{pigeon}")
+    press(page, "p12", "blank")
     press(page, "p13", "blank")
     expect(page.locator(".verdict .tag")).to_have_text("incomplete")
     expect(page.locator("#check-status")).to_have_text("running")
