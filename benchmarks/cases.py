@@ -1,4 +1,4 @@
-"""`Model.decide`, one case at a time, beside the best of zen-engine's single and batch calls."""
+"""`Model.decide`, one case at a time, beside zen-engine."""
 
 import json
 
@@ -37,9 +37,12 @@ def compare(workload: workloads.Workload) -> None:
         lambda: [table.evaluate(text) for text in texts],
         lambda: engine.evaluate_batch(requests),
     )
-    theirs = min(times)
+    theirs, batched = min(times[:2]), times[2]
     detail = f"{duration(ours / len(cases))} / {duration(theirs / len(cases))}"
     report(workload.name, theirs / ours, detail, 2)
+
+    detail = f"{duration(batched / len(cases))} a case"
+    report(f"{workload.name}, beside a batch on all cores", batched / ours, detail)
 
     hedged = [dict.fromkeys(case.values(), 0.8) for case in cases]
     blank = [case | {"x0": None} for case in cases]

@@ -39,13 +39,13 @@ def duration(time_taken: float) -> str:
     scale, unit = next(
         (s, u) for s, u in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if time_taken * s >= 1 or u == "µs"
     )
-    return f"{time_taken * scale:.3g} {unit}"
+    return f"{_figures(time_taken * scale)} {unit}"
 
 
 def rate(rows: int, time_taken: float) -> str:
-    per_second = rows / time_taken
-    return (
-        f"{per_second / 1e6:.3g}M rows/s"
-        if per_second >= 1e6
-        else f"{per_second / 1e3:.3g}k rows/s"
-    )
+    scale, unit = (1e6, "M") if rows / time_taken >= 1e6 else (1e3, "k")
+    return f"{_figures(rows / time_taken / scale)}{unit} rows/s"
+
+
+def _figures(number: float) -> str:
+    return f"{number:.3g}" if number < 100 else f"{number:,.0f}"

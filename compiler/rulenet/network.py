@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rulenet import limits
+from rulenet.collector import collector_paused
 from rulenet.errors import RulenetError
 
 Array = NDArray[Any]
@@ -139,6 +140,7 @@ class Network:
         return np.repeat(np.arange(len(self)), np.diff(self.offsets))
 
     @cached_property
+    @collector_paused()
     def inputs(self) -> list[list[int]]:
         """The neurons that each neuron reads."""
         sources, offsets = self.sources.tolist(), self.offsets.tolist()

@@ -24,9 +24,10 @@ class SuccessorMatrix:
         self.names = [network.names[neuron] for neuron in self.neurons.tolist()]
         position, kept = np.cumsum(network.visible) - 1, network.visible[network.targets]
         cells = position[network.targets[kept]] * len(self) + position[network.sources[kept]]
-        cells, repeats = np.unique(cells, return_inverse=True)
-        self.targets, self.sources = np.divmod(cells, len(self))
-        self.strengths = np.bincount(repeats, network.weights[kept], len(cells))
+        order = np.argsort(cells, kind="stable")  # quick, since the targets ascend already
+        firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+        self.targets, self.sources = np.divmod(cells[order[firsts]], len(self))
+        self.strengths = np.add.reduceat(network.weights[kept][order], firsts)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -50,7 +51,7 @@ class SuccessorMatrix:
     def closure(self) -> Array:
         """A mask of where j reaches i, directly or not."""
         self._require_dense()
-        return self._unpacked(self._ancestors)
+        return self._reached(0, len(self))
 
     @property
     def transitive(self) -> Array:
@@ -66,7 +67,7 @@ class SuccessorMatrix:
         size = len(self)
         direct, rows = self.targets * size + self.sources, max(1, _CELLS_PER_BATCH // size)
         for first in range(0, size, rows):
-            reached = self._unpacked(self._ancestors[first : first + rows])
+            reached = self._reached(first, first + rows)
             cells = np.flatnonzero(reached) + first * size
             synapses = slice(*np.searchsorted(self.targets, [first, first + rows]))
             weights = np.full(len(cells), np.nan)
@@ -75,22 +76,25 @@ class SuccessorMatrix:
 
     @cached_property
     def _ancestors(self) -> list[int]:
-        """For each neuron, a set of bits: those that reach it."""
+        """For each neuron, a set of bits: itself, and those that reach it."""
         if len(self) > CLOSURE_NEURONS:
             raise RulenetError(
                 f"the closure is limited to {CLOSURE_NEURONS:,} neurons, not {len(self):,}",
                 "`paths` finds all that reaches one neuron, in a network of any size",
             )
-        ancestors = [0] * len(self)
+        ancestors = [1 << neuron for neuron in range(len(self))]
         for source, target in zip(self.sources.tolist(), self.targets.tolist(), strict=True):
-            ancestors[target] |= ancestors[source] | 1 << source
+            ancestors[target] |= ancestors[source]
         return ancestors
 
-    def _unpacked(self, rows: list[int]) -> Array:
+    def _reached(self, start: int, stop: int) -> Array:
+        """Some rows of the closure."""
         width = -(-len(self) // 8)
-        packed = np.frombuffer(b"".join(row.to_bytes(width, "little") for row in rows), np.uint8)
-        bits = np.unpackbits(packed.reshape(-1, width), 1, len(self), "little")
-        return bits.view(bool)
+        packed = b"".join([row.to_bytes(width, "little") for row in self._ancestors[start:stop]])
+        rows = np.frombuffer(packed, np.uint8).reshape(-1, width)
+        reached = np.unpackbits(rows, 1, len(self), "little").view(bool)
+        np.fill_diagonal(reached[:, start:], False)
+        return reached
 
     def _dense(self, entries: Array) -> Array:
         self._require_dense()

@@ -1,5 +1,7 @@
 """The `rulenet` command. Each subcommand is a module of this package that defines `command`."""
 
+import atexit
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -69,4 +71,7 @@ def main() -> None:
     for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(ending) != signal.SIG_IGN:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    # What is loaded stays until the end, so the cycle collector need not scan it, then or now.
+    gc.freeze()
+    atexit.register(gc.freeze)
     cli(prog_name="rulenet")

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 
+import numpy as np
 import polars as pl
 
 from rulenet.engine import core_count, in_parallel
@@ -45,6 +46,7 @@ class Evaluation:
 
     def run(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The results of the table's next rows."""
+        _keep_freed_memory()
         size, before = rows_per_batch(self._decider.schema), self.tally.rows
         parts = in_parallel(
             lambda start: self._slice(frame.slice(start, size), before + start + 1),
@@ -78,3 +80,12 @@ class Evaluation:
 @lru_cache(maxsize=16)
 def _column_reader(schema: Schema, headers: tuple[str, ...]) -> ColumnReader:
     return ColumnReader(schema, layout_of(schema, headers))
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system above twice the largest block yet freed.
+
+    Each slice would then fault its scratch arrays in anew, which doubles its time.
+    """
+    np.empty(2**25 - 2**13, np.uint8)

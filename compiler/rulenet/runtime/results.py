@@ -21,7 +21,7 @@ def result_columns(
         score = verdicts.findings[:, verdicts.referee.columns[index].score].astype(np.float32)
         columns[output.name] = _cells(verdicts, index)
         columns[f"{output.name}.score"] = _known(pl.Series(score), statuses < Status.NONE.value)
-        columns[f"{output.name}.status"] = _STATUSES.gather(statuses.astype(np.uint32))
+        columns[f"{output.name}.status"] = _status_names(statuses)
         if reasons is not None:
             columns[f"{output.name}.why"] = pl.Series(reasons[index].tolist(), dtype=pl.String)
     if schema.has_payoffs:
@@ -30,6 +30,18 @@ def result_columns(
         for name, column in zip(schema.decisions, verdicts.scores.T, strict=False):
             columns[name] = pl.Series(column.astype(np.float32, copy=False))
     return columns
+
+
+def _status_names(statuses: Array) -> pl.Series:
+    if len(statuses) and statuses.min() == statuses.max():
+        return _repeated(STATUS_NAMES[statuses[0]], len(statuses))
+    return _STATUSES.gather(statuses.astype(np.uint32))
+
+
+@lru_cache(maxsize=8)
+def _repeated(name: str, rows: int) -> pl.Series:
+    """Slices that are alike share one column, which spares writing to fresh memory."""
+    return pl.Series([name]).gather(np.zeros(rows, np.uint32))
 
 
 def _known(column: pl.Series, known: Array) -> pl.Series:

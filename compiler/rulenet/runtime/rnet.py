@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rulenet import limits
+from rulenet.collector import collector_paused
 from rulenet.errors import RulenetError
 from rulenet.files import STDIN, PathLike, replacing
 from rulenet.lowering import Target
@@ -52,6 +53,7 @@ def save(compiled: Compiled, path: PathLike) -> None:
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
+@collector_paused()
 def restore(content: bytes, filename: str) -> Compiled:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
