@@ -17,7 +17,7 @@ lint: .venv/dev-installed
 	$(BIN)/mypy
 
 bench: .venv/peers-installed
-	$(BIN)/python -m benchmarks $(ONLY)
+	@$(BIN)/python -m benchmarks $(ONLY)
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

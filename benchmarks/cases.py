@@ -39,7 +39,7 @@ def compare(workload: workloads.Workload) -> None:
     )
     theirs, batched = min(times[:2]), times[2]
     detail = f"{duration(ours / len(cases))} / {duration(theirs / len(cases))}"
-    report(workload.name, theirs / ours, detail, 2)
+    report(f"{workload.name}, one call", theirs / ours, detail, 2)
 
     detail = f"{duration(batched / len(cases))} a case"
     report(f"{workload.name}, beside a batch on all cores", batched / ours, detail)
