@@ -1,6 +1,6 @@
 """Fuzzes the DMN cell parser, and the rules written from its cells. It needs atheris.
 
-python tests/fuzz/dmn_cells.py -max_total_time=180 -max_len=80 -artifact_prefix=/tmp/
+python tests/fuzz/dmn_cells.py -max_total_time=180 -max_len=80
 """
 
 import sys
