@@ -100,6 +100,12 @@ def test_a_negated_formula_has_one_pair_of_brackets():
     assert "if !(a | b) & c then" in untouched("if !(a | b) & c then y").extract().text
 
 
+def test_an_input_that_is_only_tested_for_a_blank_keeps_its_test():
+    extraction = untouched("if name = ? & vip then ask otherwise go").extract()
+    assert "if name = ? & vip then" in extraction.text
+    assert extraction.agreement == 1
+
+
 def test_disagreement_is_counted():
     hebbian = rulenet.load(EXAMPLES / "loans.rules").hebb(EXAMPLES / "loans.csv")
     rows = pl.read_csv(EXAMPLES / "loans.csv")

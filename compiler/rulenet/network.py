@@ -55,6 +55,7 @@ ARRAYS: dict[str, type] = {
     "undecided": np.int64,
     "rules": np.int64,
 }
+PER_NEURON = ("combines", "transfers", "biases", "thresholds", "floors", "quorums")
 
 
 def reachable(threshold: float) -> float:
@@ -98,10 +99,10 @@ class Network:
 
     def _fault(self) -> str | None:
         size, offsets = len(self), self.offsets
-        by_neuron = (self.combines, self.transfers, self.biases, self.thresholds, self.floors)
+        by_neuron = (getattr(self, name) for name in PER_NEURON)
         if any(getattr(self, name).ndim != 1 for name in ARRAYS):
             return "an array is not flat"
-        if {len(offsets) - 1, len(self.lines), *map(len, (*by_neuron, self.quorums))} != {size}:
+        if {len(offsets) - 1, len(self.lines), *map(len, by_neuron)} != {size}:
             return "its arrays differ in length"
         if not 0 <= self.receptor_count <= size or offsets[: self.receptor_count + 1].any():
             return "a receptor has synapses"

@@ -91,6 +91,15 @@ class RuleBase:
             graph.add_edges_from((operand, index) for operand in node.operands)
         return graph
 
+    @cached_property
+    def support(self) -> dict[int, list[int]]:
+        """For each conclusion that has rules, their positions, those of `otherwise` too."""
+        support: dict[int, list[int]] = {}
+        for position, rule in enumerate(self.rules):
+            for conclusion in rule.conclusions:
+                support.setdefault(conclusion, []).append(position)
+        return support
+
     def wording(self, rule: Rule) -> str:
         """A rule in the user's own words, on one line."""
         return " ".join(line.strip() for line in self.text[rule.start : rule.end].split("\n"))

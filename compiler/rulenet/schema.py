@@ -81,6 +81,15 @@ class Input:
         """How many certain states it has. State i sets event i; a plain flag's state 1 is no."""
         return len(self.events) if self.exclusive else 2
 
+    @property
+    def state_names(self) -> tuple[str, ...]:
+        return self.events if self.exclusive else (YES, NO)
+
+    @cached_property
+    def is_cut(self) -> bool:
+        """It is a number whose ranges have no names of their own."""
+        return bool(self.ranges) and self.values == tuple(map(str, self.ranges))
+
     @cached_property
     def receptors(self) -> tuple[str, ...]:
         names = tuple(f"{self.name}={event}" for event in self.events)

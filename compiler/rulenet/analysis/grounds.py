@@ -1,6 +1,5 @@
 """The grounds of a decision's score, as a tree of rules and conditions or of synapses."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
@@ -45,10 +44,6 @@ class RuleGrounds:
         # What a condition must reach to count as holding.
         bars = {"gates": target.floor or 0.5, "threshold": 1.0, "probability": TINY}
         self._bar = reachable(bars.get(target.name, 0.5))
-        self._support: dict[int, list[Rule]] = defaultdict(list)
-        for rule in self._rulebase.rules:
-            for conclusion in rule.conclusions:
-                self._support[conclusion].append(rule)
         self._spelled: set[int] = set()
 
     def of(self, decision: int) -> Ground:
@@ -59,7 +54,10 @@ class RuleGrounds:
     def nearness(self, decision: int) -> tuple[bool, float]:
         """Greater for a decision that a blank leaves open, or whose rules miss by less."""
         node = self._rulebase.decisions[decision]
-        return self._open[node], max(map(self._match, self._support[node]), default=0.0)
+        return self._open[node], max(map(self._match, self._rules_for(node)), default=0.0)
+
+    def _rules_for(self, node: int) -> list[Rule]:
+        return [self._rulebase.rules[i] for i in self._rulebase.support.get(node, ())]
 
     def _holds(self, node: int) -> bool | None:
         return None if self._open[node] else self._levels[node] >= self._bar
@@ -75,7 +73,7 @@ class RuleGrounds:
         if op is not Op.CONCLUSION and node in rulebase.names:
             return ground
         if node in self._spelled or depth >= DEPTH:
-            return replace(ground, omitted=len(self._support.get(node, operands)))
+            return replace(ground, omitted=len(rulebase.support.get(node, operands)))
         self._spelled.add(node)
         if op is Op.CONCLUSION:
             return self._conclusion(ground, node, depth)
@@ -83,7 +81,7 @@ class RuleGrounds:
 
     def _conclusion(self, ground: Ground, node: int, depth: int) -> Ground:
         """With the rules that excite it or, if none does, those that come nearest."""
-        levels, rules = self._levels, self._support[node]
+        levels, rules = self._levels, self._rules_for(node)
         rules = [rule for rule in rules if levels[rule.node] or self._open[rule.node]] or rules
         rules = sorted(rules, key=lambda rule: (-levels[rule.node], -self._match(rule)))
         ground = _with_parts(ground, rules, RULES, lambda rule: self._rule(rule, depth + 1))

@@ -10,7 +10,6 @@ from rulenet.evidence.batch import Evidence
 from rulenet.network import Array
 from rulenet.runtime.decider import Decider
 from rulenet.runtime.verdicts import Status, Verdicts
-from rulenet.schema import NO, YES, Input
 
 # Each trial runs the whole network, so their number must not grow with it.
 TRIALS = 512
@@ -81,7 +80,7 @@ class Trials:
             self._trials, decided, shifts, strict=True
         ):
             outcomes[input].append(
-                Outcome(_state(self._schema.inputs[input], state), chance, answer)
+                Outcome(self._schema.inputs[input].state_names[state], chance, answer)
             )
             moved[input] += chance * shift
         pivots = [
@@ -112,7 +111,3 @@ def _doubts(decider: Decider, evidence: Evidence) -> Iterator[tuple[int, Array]]
             unnamed, lacking = levels == 0, max(0.0, round(1 - levels.sum(), 6))
             levels = levels + unnamed * lacking / max(unnamed.sum(), 1)
             yield index, levels / levels.sum()
-
-
-def _state(input: Input, state: int) -> str:
-    return (input.events if input.exclusive else (YES, NO))[state]

@@ -11,12 +11,10 @@ from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.evidence.batch import Evidence
 from rulenet.evidence.case import CaseReader, Given
-from rulenet.network import Array, Network, Transfer
+from rulenet.network import PER_NEURON, Array, Network, Transfer
 
 NEURON_TICKS = 500_000_000  # neurons × ticks of a wave
 DELAYS = 2_000_000  # neurons that a pipeline may add
-
-_PER_NEURON = ("combines", "transfers", "biases", "thresholds", "floors", "quorums")
 
 
 class Tick(NamedTuple):
@@ -105,7 +103,7 @@ class _Clock:
         size = len(network) + delays
         counts = np.pad(np.diff(network.offsets)[first:], (0, delays), constant_values=1)
         kinds: dict[str, Any] = {
-            name: np.pad(getattr(network, name)[first:], (size, delays)) for name in _PER_NEURON
+            name: np.pad(getattr(network, name)[first:], (size, delays)) for name in PER_NEURON
         }
         total, nothing = size + len(counts), np.array([], np.int64)
         layer = replace(

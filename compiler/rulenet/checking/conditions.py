@@ -1,17 +1,11 @@
 """Sets of situations as rule text."""
 
-import math
 from collections.abc import Mapping, Set
 from dataclasses import replace
 
-from rulenet.language import spell
+from rulenet.language.spelling import comparison, spell
 from rulenet.rulebase import RuleBase
 from rulenet.schema import BLANK, Input, Kind, format_number
-
-
-def is_cut(input: Input) -> bool:
-    """It is a number whose ranges come from the rules' comparisons, and so have no names."""
-    return bool(input.ranges) and input.values[0] == str(input.ranges[0])
 
 
 class Speller:
@@ -29,7 +23,7 @@ class Speller:
 
     def _test(self, input: Input, states: Set[int]) -> str:
         name = spell(input.name)
-        if is_cut(input):
+        if input.is_cut:
             return _comparison(input, states)
         others = set(range(input.states)) - states
         if input.kind is Kind.FLAG and input.name not in self._values and {0} in (states, others):
@@ -54,10 +48,6 @@ def _comparison(input: Input, states: Set[int]) -> str:
         test = f"{name} != {BLANK}"
     elif span.low == span.high:
         test = f"{name} = {format_number(span.low)}"
-    elif span.low == -math.inf:
-        test = f"{name} <{'=' * span.high_closed} {format_number(span.high)}"
-    elif span.high == math.inf:
-        test = f"{name} >{'=' * span.low_closed} {format_number(span.low)}"
     else:
-        test = f"{name} in {span}"
+        test = comparison(input.name, span)
     return test if len(run) == len(states) else f"({test} | {name} = {BLANK})"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from rulenet.checking.conditions import Speller, is_cut
+from rulenet.checking.conditions import Speller
 from rulenet.checking.situations import situation
 from rulenet.logic.clauses import Encoding
 
@@ -66,7 +66,7 @@ class Regions:
             return self.encoding.formula.attempt([*escape, *bounds]) is False
 
         input = self._schema.inputs[index]
-        ordered = len(input.ranges) if is_cut(input) else 0
+        ordered = len(input.ranges) if input.is_cut else 0
         held = {s for s in range(ordered, input.states) if s == state or safe(s, s + 1)}
         if state < ordered:
             start = bisect_left(range(state), True, key=lambda s: safe(s, state))

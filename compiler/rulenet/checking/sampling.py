@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rulenet.engine import Engine
+from rulenet.evidence.batch import receptor_bits
 from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
 from rulenet.schema import Schema
@@ -26,7 +27,7 @@ class Sample:
     def of(cls, rulebase: RuleBase, logic: Network, givers: Mapping[int, list[int]]) -> "Sample":
         keep = [*logic.rules, *logic.decisions]
         bits = _random_bits(rulebase.schema, _MOST_BITS // (len(keep) + logic.receptor_count))
-        words = Engine(logic, keep, np.uint64).run(bits.T, threads=1).T
+        words = Engine(logic, keep, np.uint64).run(bits, threads=1).T
         fires = words[: len(logic.rules)]
         holds = dict(zip(rulebase.decisions, words[len(logic.rules) :], strict=True))
         needed = set()
@@ -40,11 +41,7 @@ class Sample:
 
 
 def _random_bits(schema: Schema, most_rows: int) -> Array:
-    """(receptors, words), with a certain row in each bit."""
+    """(words, receptors), with a certain row in each bit."""
     random, rows = np.random.default_rng(0), max(1, min(most_rows, _MOST_ROWS) // 64) * 64
-    bits = np.zeros((len(schema.receptors), rows // 8), np.uint8)
-    for input, events in zip(schema.inputs, schema.input_slices, strict=True):
-        states = random.integers(input.states, size=rows, dtype=np.int32)
-        held = states == np.arange(len(input.events), dtype=np.int32)[:, None]
-        bits[events] = np.packbits(held, axis=1)
-    return bits.view(np.uint64)
+    states = (random.integers(input.states, size=rows, dtype=np.int32) for input in schema.inputs)
+    return receptor_bits(schema, enumerate(states), rows)

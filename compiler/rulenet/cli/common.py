@@ -31,6 +31,9 @@ evidence_option = click.option(
     metavar="NAME[=VALUE]",
     help="What is known of one case: A1, B1=0.8, car=truck, speed=97.",
 )
+encoding_option = click.option(
+    "--encoding", metavar="NAME", help="That of a text table, such as cp1252."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from rulenet.cli.common import evidence_option, json_option, with_model
+from rulenet.cli.common import encoding_option, evidence_option, json_option, with_model
 from rulenet.model import Model
 
 
@@ -17,7 +17,7 @@ from rulenet.model import Model
 @click.option("--guess", is_flag=True, help="Report the top score even if it rests on a blank.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column to the results.")
 @click.option("--summary", is_flag=True, help="Count the decisions and the rules that came up.")
-@click.option("--encoding", metavar="NAME", help="That of a text table, such as cp1252.")
+@encoding_option
 @click.option("--cluster", metavar="ADDRESS|local", help="Share the files among Dask workers.")
 @click.option("--threads", type=click.IntRange(1), help="[default: all cores]")
 @json_option

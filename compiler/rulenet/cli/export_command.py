@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from rulenet.cli.common import note, with_model
+from rulenet.cli.common import encoding_option, note, with_model
 from rulenet.model import Model
 
 
@@ -10,7 +10,7 @@ from rulenet.model import Model
 @with_model
 @click.argument("data", required=False)
 @click.option("-o", "--output", metavar="FILE", required=True, help="Its suffix names the format.")
-@click.option("--encoding", metavar="NAME", help="That of a text table, such as cp1252.")
+@encoding_option
 def command(model: Model, data: str | None, output: str, encoding: str | None) -> None:
     """Write the network as ONNX, Verilog, GraphML or rules.
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from rulenet.cli.common import Command, evidence_option, note_assumptions
+from rulenet.cli.common import Command, encoding_option, evidence_option, note_assumptions
 from rulenet.model import Model
 
 _STDERR = 2
@@ -59,7 +59,7 @@ def with_case(command: Command) -> Command:
             case = given.evidence
         command(model=model, case=case, **arguments)
 
-    click.option("--encoding", metavar="NAME", help="That of a text table, such as cp1252.")(read)
+    encoding_option(read)
     help = "Take the case from this row of DATA, counted from 1."
     click.option("--row", type=click.IntRange(1), metavar="N", help=help)(read)
     return click.argument("data", required=False)(evidence_option(read))

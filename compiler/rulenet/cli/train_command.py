@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulenet.cli.common import counted, note, with_model
+from rulenet.cli.common import counted, encoding_option, note, with_model
 from rulenet.errors import RulenetError, listing, printable
 from rulenet.files import STDIN, protect
 from rulenet.model import Model
@@ -25,7 +25,7 @@ _OPTIONS = {
 @click.option("-o", "--output", metavar="NET.rnet", help="Save the trained network.")
 @click.option("--method", type=click.Choice(list(_OPTIONS)), default="refine", show_default=True)
 @click.option("--use", multiple=True, metavar="COLUMN", help="Also learn from this column.")
-@click.option("--encoding", metavar="NAME", help="That of a text table, such as cp1252.")
+@encoding_option
 @click.option("--seed", default=0, show_default=True, help="Of all that is drawn at random.")
 @click.option("--plot", metavar="FILE", help="refine: the learning curve. hebb: the line.")
 @click.option("--cv", type=int, metavar="K", help="refine: folds to score on, or 0.  [default: 5]")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rulenet.network import Array, Combine, Network, Transfer
+from rulenet.network import PER_NEURON, Array, Combine, Network, Transfer
 
 
 def bounding(network: Network) -> Network:
@@ -22,8 +22,7 @@ def bounding(network: Network) -> Network:
     def both(neurons: Array) -> Array:
         return np.stack([2 * neurons, 2 * neurons + 1], axis=1).ravel()
 
-    per_neuron = ("combines", "transfers", "biases", "thresholds", "floors", "quorums")
-    doubled: dict[str, Any] = {name: np.repeat(getattr(network, name), 2) for name in per_neuron}
+    doubled: dict[str, Any] = {name: np.repeat(getattr(network, name), 2) for name in PER_NEURON}
     return replace(
         network,
         receptor_count=2 * network.receptor_count,

@@ -1,5 +1,6 @@
 """Evidence for many rows at once."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,16 @@ def rows_per_batch(schema: Schema, extra_columns: int = 0) -> int:
     """As many rows as keep a batch to some tens of megabytes."""
     width = len(schema.receptors) + len(schema.decisions) + extra_columns
     return min(2**17, max(2**7, 1 << (_CELLS_PER_BATCH // width).bit_length() - 1))
+
+
+def receptor_bits(schema: Schema, states: Iterable[tuple[int, Array]], rows: int) -> Array:
+    """(words, receptors) with one bit a row, from each input's position and certain states."""
+    bits = np.zeros((len(schema.receptors), -(-rows // 64) * 8), np.uint8)
+    for index, column in states:
+        events = bits[schema.input_slices[index], : -(-rows // 8)]
+        held = column == np.arange(len(events), dtype=column.dtype)[:, None]
+        events[:] = np.packbits(held, axis=1, bitorder="little")
+    return bits.view(np.uint64).T
 
 
 @dataclass(frozen=True)

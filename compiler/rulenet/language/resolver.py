@@ -134,7 +134,7 @@ def _is_yes_no(owner: Owner) -> bool:
 def _choices(owner: Owner) -> str:
     if _is_yes_no(owner):
         return f"{owner.name} is yes or no"
-    if isinstance(owner, Input) and owner.ranges and owner.values[0] == str(owner.ranges[0]):
+    if isinstance(owner, Input) and owner.is_cut:
         return f"{owner.name} is a number; compare it, as in `{spell(owner.name)} > 5`"
     return f"{owner.name} has the values {listing(owner.values)}"
 

@@ -1,6 +1,9 @@
 """Names as rule text."""
 
+import math
 import re
+
+from rulenet.schema import Range, format_number
 
 _KEYWORDS = "and atleast else if in inf input not or otherwise output payoff then xor"
 _RESERVED = frozenset([*_KEYWORDS.split(), "number"])
@@ -14,6 +17,15 @@ def spell(name: str, value: bool = False) -> str:
     if bare or (value and _NUMBER.fullmatch(name)):
         return name
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def comparison(name: str, span: Range) -> str:
+    """The test that the number `name` lies in the range."""
+    if span.low == -math.inf and span.high < math.inf:
+        return f"{spell(name)} <{'=' * span.high_closed} {format_number(span.high)}"
+    if span.low > -math.inf and span.high == math.inf:
+        return f"{spell(name)} >{'=' * span.low_closed} {format_number(span.low)}"
+    return f"{spell(name)} in {span}"
 
 
 def unquote(string: str) -> str:

@@ -3,7 +3,6 @@
 Where something holds is a Python integer, with one bit for each made-up situation.
 """
 
-import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import reduce
@@ -13,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulenet.language import spell
-from rulenet.learning.situations import ROWS, is_cut
+from rulenet.language.spelling import comparison, spell
+from rulenet.learning.situations import ROWS
 from rulenet.network import Array
-from rulenet.schema import BLANK, Input, Kind, Range, format_number
+from rulenet.schema import BLANK, Input, Range
 
 EVERYWHERE = (1 << ROWS) - 1
 
@@ -83,9 +82,9 @@ class Tests:
             return f"({some} {'|' if states else '&'} !({some}))"
         if not input.exclusive:
             return name if 0 in states else f"!{name}"
-        if is_cut(input):
+        if input.is_cut:
             return _either(list(self._comparisons(states)))
-        others = len(input.values) if input.kind is Kind.GROUP and input.open else -1
+        others = input.others
         negated = others in states or (others not in rest and 0 < len(rest) < len(states))
         values = [input.events[state] for state in sorted(rest if negated else states)]
         values = [value if value == BLANK else spell(value, value=True) for value in values]
@@ -98,12 +97,9 @@ class Tests:
         name, ranges = spell(self.input.name), self.input.ranges
         for inside, run in groupby(range(len(ranges)), states.__contains__):
             first, last = (spans := [ranges[state] for state in run])[0], spans[-1]
-            if inside and first.low == -math.inf and last.high < math.inf:
-                yield f"{name} {'<=' if last.high_closed else '<'} {format_number(last.high)}"
-            elif inside and first.low > -math.inf and last.high == math.inf:
-                yield f"{name} {'>=' if first.low_closed else '>'} {format_number(first.low)}"
-            elif inside:
-                yield f"{name} in {Range(first.low, last.high, first.low_closed, last.high_closed)}"
+            if inside:
+                span = Range(first.low, last.high, first.low_closed, last.high_closed)
+                yield comparison(self.input.name, span)
         if len(ranges) in states:
             yield f"{name} = {BLANK}"
 

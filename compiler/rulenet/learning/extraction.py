@@ -10,7 +10,7 @@ from rulenet.errors import RulenetError
 from rulenet.language import spell
 from rulenet.learning.examples import Data, receptors
 from rulenet.learning.reviser import Reviser
-from rulenet.learning.situations import is_cut, situations, table_of
+from rulenet.learning.situations import situations, table_of
 from rulenet.learning.training import winners
 from rulenet.lowering import Target
 from rulenet.runtime.compiled import Compiled
@@ -102,7 +102,7 @@ def _input(input: Input) -> str:
         return head
     if input.kind is Kind.GROUP:
         return f"{head}: {', '.join(values + [OTHERS] * input.open)}"
-    if is_cut(input):
+    if input.is_cut:
         return f"{head}: number"
     bands = (f"{spell(v)} {span}" for v, span in zip(input.values, input.ranges, strict=True))
     return f"{head}: {', '.join(bands)}{' smooth' * input.smooth}"

@@ -1,7 +1,5 @@
 """Revises a trained network's original rules, one conclusion at a time, from the inputs up."""
 
-from collections import defaultdict
-
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.language import spell
@@ -10,7 +8,7 @@ from rulenet.learning.revision import Draft, holding, revised, useless
 from rulenet.learning.sigmoids import behind
 from rulenet.learning.situations import receptors_of, situations
 from rulenet.learning.training import winners
-from rulenet.rulebase import Op, Rule
+from rulenet.rulebase import Op
 from rulenet.runtime.compiled import Compiled
 
 _LONGEST_CONDITION = 100_000  # characters; a chain of `xor` doubles with each link
@@ -30,10 +28,10 @@ class Reviser:
 
         self.drafts: dict[int, list[Draft]] = {}  # by the node of their conclusion
         self.defaults = {rule.conclusions[0] for rule in rulebase.rules if rule.otherwise}
-        self._support: dict[int, list[Rule]] = defaultdict(list)
-        for rule in rulebase.rules:
-            for conclusion in rule.conclusions:
-                self._support[conclusion] += [rule] * (not rule.otherwise)
+        self._support = {
+            node: [rulebase.rules[i] for i in positions if not rulebase.rules[i].otherwise]
+            for node, positions in rulebase.support.items()
+        }
         self.names = {node: self._name(node) for node in [*self._support, *rulebase.decisions]}
 
         spelled = [rule.node for rules in self._support.values() for rule in rules]
@@ -96,7 +94,7 @@ class Reviser:
 
     def _revise(self, node: int) -> int:
         """Returns where the conclusion holds."""
-        originals = [(self._clause(rule.node), rule.line) for rule in self._support[node]]
+        originals = [(self._clause(rule.node), rule.line) for rule in self._support.get(node, ())]
         drafts = self.drafts[node] = [Draft(clause, clause, line) for clause, line in originals]
         if node in self._rulebase.decisions:
             decision = self._rulebase.decisions.index(node)

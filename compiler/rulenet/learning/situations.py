@@ -14,7 +14,7 @@ from rulenet.learning.training import winners
 from rulenet.lowering import fuzzy
 from rulenet.network import Array
 from rulenet.rulebase import Op, RuleBase
-from rulenet.schema import NO, YES, Input, Schema, format_number
+from rulenet.schema import Input, Schema, format_number
 
 ROWS = 2**14
 
@@ -61,15 +61,10 @@ def table_of(schema: Schema, states: Readings) -> pl.DataFrame:
     return pl.DataFrame({x.name: pl.Series(_cells(x)).gather(column) for x, column in inputs})
 
 
-def is_cut(input: Input) -> bool:
-    """It is a number whose ranges have no names of their own."""
-    return input.values == tuple(map(str, input.ranges))
-
-
 def _cells(input: Input) -> list[str]:
-    if is_cut(input):
+    if input.is_cut:
         return [format_number(span.first) for span in input.ranges] + [""]
-    return list(input.events) if input.exclusive else [YES, NO]
+    return list(input.state_names)
 
 
 def _steer(rulebase: RuleBase, states: Readings, random: np.random.Generator) -> None:

@@ -14,7 +14,6 @@ from rulenet.lowering import fuzzy
 from rulenet.lowering.target import Target
 from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
-from rulenet.schema import NO, YES
 
 
 class Comparison:
@@ -85,8 +84,7 @@ class Comparison:
         schema, situation = self._schema, []
         for position, states in sorted(readings.items()):
             input = schema.inputs[position]
-            events = input.events if input.exclusive else (YES, NO)
-            situation.append(f"{input.name}={events[states[row]]}")
+            situation.append(f"{input.name}={input.state_names[states[row]]}")
         part = schema.output_slices[index]
         names = [schema.short_names[name] for name in schema.decisions[part]]
         ruled = " and ".join(name for name, holds in zip(names, truth[part], strict=True) if holds)

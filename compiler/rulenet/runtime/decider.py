@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from rulenet import limits
 from rulenet.engine import Engine, OutOfRange
-from rulenet.evidence.batch import Evidence, Readings, rows_per_batch
+from rulenet.evidence.batch import Evidence, Readings, receptor_bits, rows_per_batch
 from rulenet.evidence.case import CaseReader
 from rulenet.evidence.cells import BLANK_STATE, BadCell, check_confidences
 from rulenet.lowering.fuzzy import counting_steps
@@ -99,12 +99,7 @@ class Decider:
         return self._verdicts(scores, doubtful, evidence, guess)
 
     def _bit_scores(self, readings: Readings, rows: int) -> Array:
-        bits = np.zeros((len(self.schema.receptors), -(-rows // 64) * 8), np.uint8)
-        for index, states in readings.items():
-            events = bits[self.schema.input_slices[index], : -(-rows // 8)]
-            held = states == np.arange(len(events), dtype=states.dtype)[:, None]
-            events[:] = np.packbits(held, axis=1, bitorder="little")
-        words = self._bit_engine.run(bits.view(np.uint64).T, threads=1)
+        words = self._bit_engine.run(receptor_bits(self.schema, readings.items(), rows), threads=1)
         packed = np.ascontiguousarray(words.T).view(np.uint8)
         return np.unpackbits(packed, axis=1, count=rows, bitorder="little").T
 

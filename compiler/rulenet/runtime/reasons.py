@@ -1,6 +1,5 @@
 """Which rule decided a row, or which blanks it is waiting for."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from heapq import heappop, heappush
@@ -26,11 +25,8 @@ class Reasons:
             raise RulenetError("no one rule decides in a trained network", "use `rulenet explain`")
         self._schema, self._rulebase = compiled.schema, compiled.rulebase
         self._network = compiled.network if len(compiled.network.rules) else compiled.logic
-        support = defaultdict(list)
-        for index, rule in enumerate(self._rulebase.rules):
-            for conclusion in rule.conclusions:
-                support[conclusion].append(index)
-        self._support = [np.array(support[node], int) for node in self._rulebase.decisions]
+        support = self._rulebase.support
+        self._support = [np.array(support.get(node, ()), int) for node in self._rulebase.decisions]
         self._input_names = np.array([input.name for input in self._schema.inputs], object)
         self._lines = np.array([f"line {rule.line}" for rule in self._rulebase.rules], object)
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 
 from rulenet.errors import RulenetError
 from rulenet.importers.dmn.cells import Cell
-from rulenet.language.spelling import spell
-from rulenet.schema import Kind, Range, format_number
+from rulenet.language.spelling import comparison, spell
+from rulenet.schema import Kind, Range
 from rulenet.words import as_number
 
 # Rule text, or what a test comes to where it cannot go both ways.
@@ -51,7 +51,7 @@ class Input:
         if self._kind is not Kind.NUMBER:
             return one_of(self.name, _matched(cell, self.values), cell.negated, blank)
         points = [value for value in cell.texts if self._admits(_point(value))]
-        tests = [_comparison(self.name, span) for span in cell.ranges if self._admits(span)]
+        tests = [comparison(self.name, span) for span in cell.ranges if self._admits(span)]
         if not tests:
             return one_of(self.name, points, cell.negated, blank)
         if points or blank:
@@ -88,14 +88,6 @@ def one_of(name: str, values: list[str], negated: bool = False, blank: bool = Fa
         test = f"{spell(name)} in {{{', '.join(words)}}}"
         return f"!({test})" if negated else test
     return f"{spell(name)} {'!=' if negated else '='} {words[0]}" if words else negated
-
-
-def _comparison(name: str, span: Range) -> str:
-    if span.low == -math.inf:
-        return f"{spell(name)} <{'=' * span.high_closed} {format_number(span.high)}"
-    if span.high == math.inf:
-        return f"{spell(name)} >{'=' * span.low_closed} {format_number(span.low)}"
-    return f"{spell(name)} in {span}"
 
 
 def _matched(cell: Cell, values: list[str]) -> list[str]:
