@@ -5,7 +5,7 @@ from xml.sax.saxutils import escape, quoteattr
 
 import rulenet
 from rulenet.importers.dmn import dmn_rules
-from rulenet.importers.dmn.cells import parse_cell
+from rulenet.importers.dmn.entries import parse_entry
 
 NAMESPACE = "https://www.omg.org/spec/DMN/20230324/MODEL/"
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -58,7 +58,7 @@ def model_of(*parts):
 def check_cell(text):
     """Wherever it stands, a cell is refused by the importer or gives rules that compile."""
     try:
-        cell = parse_cell(text)
+        cell = parse_entry(text)
     except rulenet.RulenetError:
         return False
     if _NOT_IN_XML.search(text):

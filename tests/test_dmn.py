@@ -11,6 +11,7 @@ import pytest
 import rulenet
 from conftest import EXAMPLES
 from dmn_files import PIECES, check_cell, document, model_of, table
+from rulenet.importers.dmn import dmn_rules
 
 SINGLE_HIT = ("0004", "0005", "0006", "0007", "0010", "0108", "0111", "0117", "0118")
 
@@ -76,7 +77,7 @@ CHAINED |= {"null": [None], "not(null)": ["1", "2", "3"], "9": [], "3, null": ["
 
 
 class RandomTable:
-    def __init__(self, r, name, columns, outputs):
+    def __init__(self, r, name, columns, outputs, requires=()):
         self.policy = r.choice(["UNIQUE", "ANY", "FIRST", "PRIORITY"])
         self.columns, self.outputs = columns, outputs
         results = ["1", "2", "3"] + [None] * (r.random() < 0.4)
@@ -91,7 +92,7 @@ class RandomTable:
         self.defaults = {output: r.choice("123") for output in outputs if r.random() < 0.4}
         rows = [cells + [value or "null" for value in values] for cells, values in self.rows]
         values = dict.fromkeys(outputs, "3, 1, 2")
-        self.xml = table(columns, outputs, rows, self.policy, name, values, self.defaults)
+        self.xml = table(columns, outputs, rows, self.policy, name, values, self.defaults, requires)
 
     def decide(self, case):
         """The set of values for each output, which has several in a conflict."""
@@ -116,7 +117,7 @@ class RandomTable:
 def test_random_chained_tables_mean_what_dmn_says(seed):
     r = random.Random(seed)
     first = RandomTable(r, "First", COLUMNS, ["p", "q"][: r.randint(1, 2)])
-    second = RandomTable(r, "Second", {"p": CHAINED, "n": COLUMNS["n"]}, ["y"])
+    second = RandomTable(r, "Second", {"p": CHAINED, "n": COLUMNS["n"]}, ["y"], ["First"])
     model = model_of(second.xml, first.xml)
     cases = [dict(zip(PROBES, row, strict=True)) for row in itertools.product(*PROBES.values())]
     results = model.evaluate(pl.DataFrame(cases, infer_schema_length=None))
@@ -226,10 +227,11 @@ def test_awkward_names_survive():
         ]
 
 
-@pytest.mark.parametrize("reference", ["Risk", "level", "Risk.level"])
+@pytest.mark.parametrize("reference", ["Risk", "level", "Risk.level", "r1", "r1.level", "`r1`"])
 def test_a_table_reads_another_by_any_of_its_names(reference):
     risk = table(["x"], ["level"], [["> 5", '"high"']], name="Risk")
-    model = model_of(table([reference], ["y"], [['"high"', "1"], ["null", "0"]]), risk)
+    reader = table([reference], ["y"], [['"high"', "1"], ["null", "0"]], requires=["r1"])
+    model = model_of(reader, risk.replace('id="Risk"', 'id="r1"'))
     assert answers(model, [9, 1]) == ["1", "0"]
 
 
@@ -240,6 +242,100 @@ def test_outputs_that_share_a_name_take_their_tables():
         '<inputData id="i" name="x"/>',
     )
     assert (answers(model, [1], "A.x"), answers(model, [1], "B.x")) == (["10"], ["100"])
+
+
+STATUS = table(["x"], ["status"], [["-", '"old"']], name="A")
+STATUS_ROWS = [['"old"', "1"], ['"new"', "2"]]
+
+
+def test_a_table_that_is_not_required_is_out_of_scope():
+    row = model_of(STATUS, table(["status"], ["y"], STATUS_ROWS)).decide({"status": "new"})
+    assert (row["A.status"], row["y"]) == ("old", "2")
+
+
+def test_what_a_required_table_requires_is_in_scope_unless_it_is_input_data():
+    between = table(["status"], ["z"], STATUS_ROWS, name="B", requires="A")
+    tables = STATUS, between, table(["status"], ["y"], STATUS_ROWS, requires="B")
+    assert model_of(*tables).decide({})["y"] == "1"
+    row = model_of(*tables, '<inputData name="status"/>').decide({"status": "new"})
+    assert (row["z"], row["y"]) == ("1", "2")
+
+
+def test_required_input_data_hides_an_output_of_its_name():
+    reader = table(["status"], ["y"], STATUS_ROWS, requires="A")
+    reader = reader.replace("<requiredD", '<requiredInput href="#s"/><requiredD')
+    model = model_of(STATUS, reader, '<inputData id="s" name="status"/>')
+    assert model.decide({"status": "new"})["y"] == "2"
+
+
+@pytest.mark.parametrize("expression", ["marital status", "case.status", "a + b"])
+def test_other_expressions_are_inputs_by_their_text(expression):
+    model = model_of(STATUS, table([expression], ["y"], STATUS_ROWS, requires="A"))
+    assert model.decide({expression: "new"})["y"] == "2"
+    assert model.decide({})["y.status"] == "incomplete"
+
+
+@pytest.mark.parametrize(("expression", "name"), [("", "jobKind"), ("job.kind", "job.kind")])
+def test_camundas_input_variable_stands_in_for_a_missing_expression(expression, name):
+    camunda = 'xmlns:c="http://camunda.org/schema/1.0/dmn" label="Job" c:inputVariable="jobKind"'
+    xml = table([expression], ["y"], [['"repair"', "3"]]).replace("<input>", f"<input {camunda}>")
+    assert model_of(xml).decide({name: "repair"})["y"] == "3"
+
+
+@pytest.mark.parametrize(
+    ("constant", "missed", "matched"),
+    [
+        ("true", ["false", '"true"', "1", "null"], "true"),
+        ("2.0", ["< 2", '"2"', "not(2)"], "[1..2]"),
+        ('"a"', ['"A"', "not(> 1)"], 'not("b")'),
+        ("null", ["0", "not(> 1)", "not(null)"], "null"),
+    ],
+)
+@pytest.mark.parametrize("policy", ["UNIQUE", "FIRST"])
+def test_a_constant_input_has_its_value(constant, missed, matched, policy):
+    rows = [*([cell, "-", "0"] for cell in missed), [matched, "> 5", "1"]]
+    model = model_of(table([constant, "x"], ["y"], rows, policy))
+    assert answers(model, [6, 5]) == ["1", None]
+
+
+def test_strings_are_declared_in_quotes_and_other_values_bare():
+    rows = [['"yes", "1.10", "a b"', "null", "1"], ["2, true", "-", "2"]]
+    text = dmn_rules(document(table(["x", "z"], ["y"], rows)).encode(), "t.dmn")
+    assert text.startswith('input x: "yes", "1.10", "a b", 2, true, ...\ninput z: "given", ...\n')
+
+
+def item(name, base="", tag="itemDefinition", inner="", **limits):
+    inner += "".join(f"<{kind}><text>{text}</text></{kind}>" for kind, text in limits.items())
+    return f'<{tag} name="{name}"><typeRef>{base}</typeRef>{inner}</{tag}>'
+
+
+@pytest.mark.parametrize(
+    "types",
+    [
+        item("t", "number", typeConstraint="[1..3]"),
+        item("t", "u") + item("u", "ns:v") + item("v", "t", allowedValues="1, 2, 3"),
+        item("t", "u", typeConstraint=">= 1") + item("u", allowedValues="[0..3]"),
+        item("t", allowedValues="0, 1, 3, 4", typeConstraint="(0..4)"),
+    ],
+)
+@pytest.mark.parametrize("name", ["x", "whole", "record.field"])
+def test_every_constraint_on_an_inputs_type_closes_it(types, name):
+    xml = table([name], ["y"], [["< 2", '"low"'], [">= 2", '"high"']])
+    xml = xml.replace("<inputExpression><text>x", '<inputExpression typeRef="t"><text>x')
+    for data, type in ("whole", "t"), ("record", "r"):
+        xml += f'<inputData name="{data}"><variable typeRef="{type}"/></inputData>'
+    model = model_of(types, item("r", inner=item("field", "t", "itemComponent")), xml)
+    assert [model.decide({name: value})["y"] for value in (1, 3)] == ["low", "high"]
+    for outside in 0, 4:
+        with pytest.raises(rulenet.RulenetError, match=f"`{outside}`"):
+            model.decide({name: outside})
+
+
+def test_priorities_come_from_the_decisions_inherited_type():
+    xml = table(["x"], ["y"], [["> 1", '"b"'], ["> 2", '"a"']], "PRIORITY")
+    xml = xml.replace("<decisionTable", '<variable typeRef="t"/><decisionTable')
+    model = model_of(item("t", "u"), item("u", typeConstraint='"a", "b"'), xml)
+    assert answers(model, [2, 3]) == ["b", "a"]
 
 
 def one_cell(cell, result="1", **options):
@@ -264,8 +360,16 @@ def one_cell(cell, result="1", **options):
         (one_cell("2", "5", policy="PRIORITY", values={"y": "1"}), "row 2, column `y`, cell `5`"),
         (table(["x"], ["y"], [["1"]]), "row 1 has 0 output cells, not 1"),
         (table(["x"], ["y"], []), "no row gives a value"),
-        (one_cell("2") + table(["y"], ["x"], [["1", "1"]], name="U"), "form a cycle"),
-        (one_cell("2") + table(["y + 1"], ["z"], [], name="U", requires="T"), "is computed from"),
+        (one_cell("2", requires="U") + one_cell("2", name="U", requires="T"), "form a cycle"),
+        *(
+            (one_cell("2") + table([text], ["z"], [], name="U", requires="T"), f"`{text}` is comp")
+            for text in ["y + 1", "if y > 3 then 1 else 0", "if a then y else 0", "a in [1..T]"]
+        ),
+        *(
+            (table([text], ["y"], [["2", "1"]]), f"`{text}` is computed from constants")
+            for text in ["1 + 1", "not(true)", "today()", 'upper case("a")', "${true}"]
+        ),
+        (table(["a + b"], ["y"], [["null", "1"]]), "column `a + b`: this input is computed"),
         ('<decision name="D"><literalExpression/></decision>', "`D` is not a table"),
         ("", "it has no DMN decision"),
         ("<decision>", "not well-formed XML"),

@@ -39,6 +39,32 @@ def test_it_predicts_as_the_tree_does_on_thresholds_and_missing_values(kind, mis
     assert set(results["decision.status"]) == {"certain"}
 
 
+@pytest.mark.parametrize("scale", [1e-30, 1e-3, 1, 3e7, 1e30])
+def test_float32_rows_go_the_trees_way_as_they_are_and_as_they_print(scale):
+    r = np.random.default_rng(0)
+    x = (r.integers(-99, 99, size=(100, 1)) / 10 * scale).astype(np.float32)
+    x[50:] = np.nextafter(x[:50], np.float32(np.inf))
+    tree = DecisionTreeClassifier(random_state=0).fit(x, r.integers(3, size=len(x)))
+    rows = np.concatenate([x, probes(tree, x).astype(np.float32)])
+    model, expected = rulenet.from_sklearn(tree), tree.predict(rows).astype(str).tolist()
+    printed = [float(str(cell)) for cell in rows[:, 0]]
+    for column in (rows[:, 0], printed):
+        assert model.evaluate(pl.DataFrame({"x0": column}))["decision"].to_list() == expected
+    assert [model.decide({"x0": cell})["decision"] for cell in rows[:, 0]] == expected
+
+
+def test_a_tree_fitted_on_dummies_takes_them():
+    frame = pd.get_dummies(pd.DataFrame({"colour": [*"rgbrgb"], "size": [1, 1, 1, 2, 2, 2]}))
+    labels = [*"xyzyyx"]
+    model = rulenet.from_sklearn(DecisionTreeClassifier().fit(frame, labels))
+    assert model.evaluate(frame)["decision"].tolist() == labels
+
+
+def test_no_tree_of_a_forest_is_advised_since_it_has_lost_the_labels():
+    with pytest.raises(rulenet.RulenetError, match=r"help: fit a DecisionTree\w+ or a \w+$"):
+        rulenet.from_sklearn(RandomForestClassifier(1).fit([[0], [1]], [1, 2]))
+
+
 def test_names_come_from_the_frame_and_may_be_awkward():
     frame = pd.DataFrame({'width "cm"': [1, 2, 3, 4], "if": [0, 1, 0, 1]})
     labels = ["else", "a b", "007", "é\\"]

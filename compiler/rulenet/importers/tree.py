@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rulenet.errors import RulenetError
-from rulenet.importers.names import checked_name
+from rulenet.importers import checked_name
 from rulenet.language.spelling import spell
 from rulenet.schema import format_number
 from rulenet.words import natural_order
@@ -19,7 +19,7 @@ _DEEPEST_INDENT = 40
 
 def tree_rules(tree: Any, feature_names: Sequence[str] | None = None) -> str:
     if not hasattr(tree, "tree_"):
-        help = "fit a DecisionTreeClassifier, or take one tree from a forest or a pipeline"
+        help = "fit a DecisionTreeClassifier or a DecisionTreeRegressor"
         raise RulenetError(f"this {type(tree).__name__} is not a fitted decision tree", help)
     if tree.n_outputs_ != 1:
         raise RulenetError(f"the tree has {tree.n_outputs_} outputs", "fit one tree for each")
