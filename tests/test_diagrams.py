@@ -5,6 +5,8 @@ import pytest
 
 import rulenet
 from conftest import EXAMPLES
+from rulenet.feedback.drawing import draw
+from rulenet.feedback.selfwiring import SelfWiring
 from rulenet.lowering import TARGETS
 
 FIVE = EXAMPLES / "five.rules"
@@ -104,3 +106,22 @@ def test_weights_that_are_all_alike_are_stated_once():
     dot = rulenet.load(FIVE).teach().draw().dot
     assert "every weight" in dot
     assert 'label=" 1 "' not in dot
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["x" * 20_000, "'" * 20_000, "a&" * 10_000, "\\😀" * 10_000, "a\ufffe\uffff\x01\x0b", "a--]]>"],
+    ids=["long", "escaped", "operators", "wide", "forbidden", "markup"],
+)
+def test_any_name_gives_a_well_formed_picture(run, tmp_path, name):
+    a, b, c = ('"' + name.replace("\\", "\\\\") + f'{end}"' for end in range(3))
+    (tmp_path / "odd.rules").write_text(f"input {a}: {b}, y\nif {b} then {c}", "utf-8")
+    run("draw", "odd.rules", "-o", "network.svg")
+    run("draw", "odd.rules", "--rules", "-o", "rules.svg")
+    run("matrix", "odd.rules", "-o", "matrix.svg")
+    brain = SelfWiring()
+    brain.sensor(f"{name}2", (0, 0))
+    draw(brain, tmp_path / "brain.svg")
+    for picture in ("network", "rules", "matrix", "brain"):
+        texts = ElementTree.parse(tmp_path / f"{picture}.svg").iterfind(".//{*}text")
+        assert any(text.text.strip().endswith("2") and len(text.text) <= 201 for text in texts)

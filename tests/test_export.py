@@ -150,7 +150,8 @@ def test_awkward_names_survive_every_format(run, tmp_path):
     ports = re.findall(r"(?:receptors|decisions)\[\d+\].*?// (.*)", verilog)
     assert tuple(map(json.loads, ports)) == model.receptors + model.decisions
     graph = nx.read_graphml("x.graphml")
-    assert set(graph) == {model.network.names[i] for i in np.flatnonzero(model.network.visible)}
+    labels = {label for _, label in graph.nodes("label")}
+    assert labels == {model.network.names[i] for i in np.flatnonzero(model.network.visible)}
     assert {name for _, name in graph.nodes(data="decision") if name} == set(model.decisions)
     assert rulenet.load("x.rules").receptors == model.receptors
 
@@ -158,8 +159,18 @@ def test_awkward_names_survive_every_format(run, tmp_path):
 def test_graphml_has_the_networks_synapses(tmp_path):
     rulenet.compile('if "a\x01" & b then c').export(tmp_path / "x.graphml")
     graph = nx.read_graphml(tmp_path / "x.graphml")
+    graph = nx.relabel_nodes(graph, dict(graph.nodes("label")))
     assert set(graph.edges(data="weight")) == {("a\\u0001", "c", 0.5), ("b", "c", 0.5)}
     assert graph.nodes["c"]["lines"] == "1"
+
+
+def test_graphml_ids_are_the_name_tokens_that_its_schema_asks_for(tmp_path):
+    model = rulenet.compile('if ("a b" | "a\ufffe" | "a\\\\ufffe") & x > 1 then "c d"')
+    model.export(tmp_path / "x.graphml")
+    graph = nx.read_graphml(tmp_path / "x.graphml")
+    assert list(graph) == [f"n{index}" for _, index in graph.nodes("index")]
+    labels = [label for _, label in graph.nodes("label")]
+    assert "a b" in labels and labels.count("a\\ufffe") == 2
 
 
 def test_refusals_leave_no_file(run, tmp_path, monkeypatch):

@@ -17,7 +17,7 @@ from rulenet.analysis.paths import ExcitationPath
 from rulenet.errors import RulenetError
 from rulenet.network import Combine
 from rulenet.render import style
-from rulenet.render.formats import literal, tooltip
+from rulenet.render.formats import literal, shortened, tooltip
 from rulenet.render.style import LOOKS, blend, coloured, swatch
 from rulenet.render.text import line_numbers, number
 from rulenet.runtime.verdicts import Verdicts
@@ -238,7 +238,7 @@ def _align(graph: Digraph, rank: str, neurons: list[int]) -> None:
 def _wrapped(name: str) -> str:
     """A long name on several lines, broken after an operator."""
     lines = [""]
-    for word in re.split(r"(?<=[&|])", name):
+    for word in re.split(r"(?<=[&|])", shortened(name)):
         if lines[-1] and len(lines[-1] + word) > _LINE_LENGTH:
             lines.append("")
         lines[-1] += word
