@@ -1,5 +1,10 @@
 import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
+
+import pytest
 
 import rulenet
 from conftest import EXAMPLES, REFERENCE
@@ -56,3 +61,32 @@ def test_a_trained_network_is_not_vouched_for(run):
     rulenet.Model(replace(compiled, trained="kbann")).save("trained.rnet")
     result = run("check", "trained.rnet", "--json")
     assert "before training" in result.stderr and json.loads(result.stdout)["trained"]
+
+
+INTERRUPTED = """
+import os, signal, subprocess, time
+from itertools import combinations
+import rulenet
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+holes = ", ".join(f"h{i}" for i in range(13))
+lines = [f"input p{i}: {holes}" for i in range(14)]
+pairs = combinations(range(14), 2)
+lines += [f"if p{a} = h{i} & p{b} = h{i} then shared" for a, b in pairs for i in range(13)]
+pigeons = rulenet.compile("\\n".join(lines))
+small = rulenet.compile("if atleast(2, a, b, c) then x")
+small.check()
+for work in (lambda: pigeons.check(budget=30), lambda: time.sleep(30)) * 2:
+    try:
+        subprocess.Popen(f"sleep 0.5; kill -INT {os.getpid()}", shell=True)
+        work()
+    except KeyboardInterrupt:
+        print("interrupted")
+print(small.check().findings[0].kind)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a signal")
+def test_ctrl_c_in_a_hard_search_can_be_pressed_again():
+    result = subprocess.run([sys.executable, "-c", INTERRUPTED], capture_output=True, text=True)
+    assert (result.returncode, result.stdout.split()) == (0, ["interrupted"] * 4 + ["gap"])

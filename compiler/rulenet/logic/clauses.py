@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate, pairwise
 from time import thread_time
 
+import pycard
 import pysolvers
-from pysat.card import CardEnc, EncType
+from pysat.card import EncType
 from pysat.solvers import Solver
 
 from rulenet.rulebase import Op, RuleBase
@@ -15,6 +16,9 @@ TRUE, FALSE = 1, -1
 
 _CONFLICT_BUDGET = 100_000
 _GLANCE = 2_000  # conflicts between two looks at the clock
+# On the main thread, pysat takes Ctrl-C by jumping out of its C++, and leaves that handler in place
+# to crash on the next one. Its C functions can be told not to, but its Python classes cannot.
+_HANDLE_SIGINT = 0
 
 
 class Formula:
@@ -88,9 +92,10 @@ class Formula:
 
     def _at_most(self, bound: int, literals: Sequence[int], unless: int) -> None:
         encoding = EncType.seqcounter if bound < 2 else EncType.totalizer
-        counter = CardEnc.atmost(literals, bound, self._variable_count, encoding=encoding)
-        self._variable_count = max(self._variable_count, counter.nv)
-        self._solver.append_formula([[unless, *clause] for clause in counter.clauses])
+        top = self._variable_count
+        if counter := pycard.encode_atmost(list(literals), bound, top, encoding, _HANDLE_SIGINT):
+            self._variable_count = max(top, counter[1])
+            self._solver.append_formula([[unless, *clause] for clause in counter[0]])
 
     @property
     def expired(self) -> bool:
@@ -98,13 +103,22 @@ class Formula:
 
     def attempt(self, literals: Sequence[int], conflicts: int = _GLANCE) -> bool | None:
         """Whether the literals can all hold. None if a short search does not tell."""
-        if self.expired:
-            return None
-        self._solver.conf_budget(conflicts)
-        try:
-            answer: bool | None = self._solver.solve_limited(literals)
-        except pysolvers.error:  # how the solver passes on Ctrl-C
-            raise KeyboardInterrupt from None
+        for spent in range(0, conflicts, _GLANCE):  # Python takes a Ctrl-C between two searches
+            if self.expired:
+                break
+            if (
+                answer := self._search(list(literals), min(_GLANCE, conflicts - spent))
+            ) is not None:
+                return answer
+        return None
+
+    def _search(self, literals: list[int], conflicts: int) -> bool | None:
+        """pysat's `solve_limited`, without its handler."""
+        solver = self._solver.solver
+        solver.conf_budget(conflicts)
+        sign = pysolvers.cadical195_solve_lim(solver.cadical, literals, _HANDLE_SIGINT)
+        answer = sign > 0 if sign else None
+        solver.status, solver.prev_assumps = answer, literals  # for `get_model` and `get_core`
         return answer
 
     def solve(self, literals: Sequence[int]) -> bool | None:
