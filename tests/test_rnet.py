@@ -14,7 +14,7 @@ from rulenet.lowering import TARGETS
 
 # Never write these files again: they stand for what users have saved.
 FIXTURES = Path(__file__).parent / "fixtures"
-MEMBERS = members_of((FIXTURES / "v1-gates.rnet").read_bytes())
+MEMBERS = members_of((FIXTURES / "v1/speeding-gates.rnet").read_bytes())
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def load(tmp_path):
 
 @pytest.mark.parametrize(("target", "score"), [("gates", 0.85), ("probability", 0.7)])
 def test_version_1_opens_whole(target, score):
-    model = rulenet.load(FIXTURES / f"v1-{target}.rnet")
+    model = rulenet.load(FIXTURES / f"v1/speeding-{target}.rnet")
     assert model.target == target
     assert [rule.line for rule in model.rulebase.rules] == [10, 11, 12, 13]
     case = {"car": "sedan", "tier": "gold", "raining": 0.7, "speed": 120, "load": 0.5}

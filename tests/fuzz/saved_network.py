@@ -21,7 +21,7 @@ with atheris.instrument_imports(["rulenet"]) if __name__ == "__main__" else null
     from rulenet.network import ARRAYS
     from rulenet.runtime import rnet
 
-SAVED = [path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("fixtures/*.rnet"))]
+SAVED = [path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("fixtures/*/*.rnet"))]
 INTEGERS = [*range(-1, 24), 2**31, 2**32 + 1, 2**63 - 1, -(2**63)]
 FLOATS = [0.0, -1.0, 0.5, 2.0, 1e-40, 3e38, -3e38, 1e308, np.inf, np.nan]
 VALUES = [
