@@ -13,7 +13,7 @@ from examples.amoeba import Amoeba, Hunt
 from rulenet.feedback import Hopfield, SelfWiring
 from rulenet.feedback.table_memory import TableMemory
 from rulenet.network import Array
-from rulenet.tables.table import TypedTable
+from rulenet.tables.parquet import ParquetTable
 
 NEURONS, FLIPPED = 200, 20
 LOADS = (5, 8, 10, 12, 15, 20, 25, 30, 40, 60, 80, 90, 100, 110, 120)
@@ -103,7 +103,7 @@ def speed() -> None:
     assert (memory.recall(probes[:1000]).states == wanted[:1000]).all()
     (singly,) = seconds(lambda: [memory.recall(probe) for probe in probes[:200]], rounds=2)
     for rows in (1_000, 10_000, 100_000):
-        frame = TypedTable("probes", pl.DataFrame(probes[:rows]).lazy())
+        frame = ParquetTable("probes", pl.DataFrame(probes[:rows]).lazy())
         batch, tabled = seconds(
             partial(memory.recall, probes[:rows]), lambda f=frame: list(table.recall(f)), rounds=1
         )

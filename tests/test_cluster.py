@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from distributed import WorkerPlugin
+from distributed import Client, WorkerPlugin
 from polars.testing import assert_frame_equal
 
 import rulenet
@@ -95,6 +95,21 @@ def test_a_bad_file_is_named_and_no_result_is_written(clustered, run, parts, cli
     error = run("eval", LOAN, "parts/*/*", "-o", "out", *cluster, code=2).stderr
     assert all(word in error for word in ("bad.csv", "row 2", "`boat`"))
     assert not list(tmp_path.glob("out/[!.]*"))
+
+
+def test_a_scheduler_with_no_workers_is_refused(run, parts, monkeypatch):
+    with connected("local", workers=0) as idle:
+        monkeypatch.setattr("rulenet.cluster._CONNECTING_SECONDS", 1)
+        arguments = "parts/*/*", "-o", "out", "--cluster", idle.scheduler.address
+        assert "has no workers" in run("eval", LOAN, *arguments, code=2).stderr
+
+
+def test_another_version_of_dask_is_refused(run, parts, client, monkeypatch):
+    versions = client.get_versions()
+    versions["scheduler"]["packages"]["distributed"] = "2024.1.0"
+    monkeypatch.setattr(Client, "get_versions", lambda _: versions)
+    arguments = "parts/*/*", "-o", "out", "--cluster", client.scheduler.address
+    assert "runs Dask 2024.1.0" in run("eval", LOAN, *arguments, code=2).stderr
 
 
 def test_formats_and_encodings(run, tmp_path):

@@ -76,6 +76,66 @@ def test_a_closed_pipe_is_quiet():
     assert (result.stdout, result.stderr) == ("decision,decision.score,decision.status\n", "")
 
 
+@posix
+@pytest.mark.parametrize("command", ["eval r.rules t.csv", "import r.rules"])
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_standard_output_by_name_is_appended_to(command, name):
+    Path("log.txt").write_text("earlier\n")
+    assert shell(f'"$@" {command} -o {name} >> log.txt').returncode == 0
+    assert Path("log.txt").read_text() == "earlier\n" + shell(f'"$@" {command}').stdout
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval r.rules t.csv -o",
+        "eval r.rules *.csv -o",
+        "compile r.rules -o",
+        "import r.rules -o",
+        "train r.rules t.csv -o",
+        "recall t.csv t.csv -o",
+    ],
+)
+def test_a_url_is_refused_as_an_output(run, command):
+    assert "it is a URL" in run(*command.split(), "s3://bucket/out", code=2).stderr
+    with pytest.raises(rulenet.RulenetError, match="it is a URL"):
+        rulenet.compile(RULES).save(Path("s3://bucket/out.rnet"))
+    assert not Path("s3:").exists()
+
+
+@posix
+@pytest.mark.parametrize(
+    ("command", "code", "message"),
+    [
+        ("eval r.rules - <&-", 2, "error: cannot read <stdin>: Bad file descriptor\n"),
+        ("compile - <&-", 2, "error: cannot read -: Bad file descriptor\n"),
+        ("eval r.rules t.csv >&-", 2, "error: standard output is closed\n"),
+        ("compile r.rules >&-", 2, "error: standard output is closed\n"),
+        ("eval r.rules t.csv -o out/o.csv <&- >&- 2>&-", 0, ""),
+    ],
+)
+def test_a_closed_stream_fails_only_if_it_is_needed(command, code, message):
+    result = shell(f'"$@" {command}')
+    assert (result.returncode, result.stderr) == (code, message)
+
+
+def test_redirected_output_is_utf8_whatever_the_code_page():
+    command = [*RULENET, "eval", "r.rules", "-e", "a", "-e", "x=7"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "█" in printed.decode()
+
+
+def test_a_quoted_pattern_is_not_expanded_on_windows():
+    Path("u.csv").write_text(ROWS)
+    program = (
+        "import types, click.core, os, rulenet.cli;"
+        "click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'}); rulenet.cli.main()"
+    )
+    command = [sys.executable, "-c", program, "eval", "r.rules", "*.csv", "-o", "out"]
+    subprocess.run(command, check=True)
+    assert set(outputs()) == {"t.csv", "u.csv"}
+
+
 STALLING = """
 import signal, time
 from rulenet import cli

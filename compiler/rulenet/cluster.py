@@ -2,9 +2,10 @@
 
 import logging
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
 from typing import Any, TypeVar
 
@@ -15,12 +16,14 @@ from rulenet.model import Model
 
 with needing("dask"):
     distributed = import_module("distributed")
+    VersionMismatchWarning = import_module("distributed.versions").VersionMismatchWarning
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
 LOCAL = "local"
 _CONNECTING_SECONDS = 10
+_VERSION_HELP = f"this is Dask {distributed.__version__}; install one version here and there"
 
 
 def on_cluster(
@@ -32,14 +35,21 @@ def on_cluster(
         shared = client.submit(pickle.loads, pickle.dumps(model))
         futures = client.map(_attempt, parts, work=work, model=shared, pure=False)
         try:
-            for _, result in distributed.as_completed(futures, with_results=True):
-                if isinstance(result, RulenetError):
-                    raise result
+            pending = set(futures)
+            while pending:
+                _require_workers(client, address)
+                with suppress(TimeoutError):
+                    done, pending = distributed.wait(
+                        pending, _CONNECTING_SECONDS, "FIRST_COMPLETED"
+                    )
+                    for future in done:
+                        if isinstance(result := future.result(), RulenetError):
+                            raise result
             return list(client.gather(futures))
         except distributed.KilledWorker:
             help = "give the workers more memory, and see that each has this version of rulenet"
             raise RulenetError("several workers died on the same file", help) from None
-        except CancelledError:
+        except (CancelledError, OSError):
             raise RulenetError(f"the connection to the cluster `{address}` was lost") from None
 
 
@@ -49,11 +59,29 @@ def connected(address: str, workers: int) -> Iterator[Any]:
     with ExitStack() as stack:
         try:
             cluster = stack.enter_context(_local(workers)) if address == LOCAL else address
-            client = distributed.Client(cluster, timeout=_CONNECTING_SECONDS)
+            with warnings.catch_warnings(category=VersionMismatchWarning, action="ignore"):
+                client = stack.enter_context(
+                    distributed.Client(cluster, timeout=_CONNECTING_SECONDS)
+                )
+            versions = client.get_versions()
         except (OSError, ValueError) as error:
             help = "give a Dask scheduler's address, as tcp://HOST:8786, or `local`"
             raise RulenetError(f"cannot reach the cluster `{address}`: {error}", help) from None
-        yield stack.enter_context(client)
+        except Exception as error:  # Dask's messages change between versions, and so do its faults
+            message = f"the cluster `{address}` does not understand this client: {error!r}"
+            raise RulenetError(message, _VERSION_HELP) from None
+        for member in (versions["scheduler"], *versions["workers"].values()):
+            if (theirs := member["packages"]["distributed"]) != distributed.__version__:
+                raise RulenetError(f"the cluster `{address}` runs Dask {theirs}", _VERSION_HELP)
+        yield client
+
+
+def _require_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_CONNECTING_SECONDS)
+    except TimeoutError:
+        help = f"start one, as with: dask worker {address}"
+        raise RulenetError(f"the cluster `{address}` has no workers", help) from None
 
 
 def _local(workers: int) -> Any:

@@ -3,16 +3,33 @@
 import errno
 import json
 import os
+import re
+import shutil
 import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from rulenet.errors import RulenetError
 
 PathLike = str | os.PathLike[str]
 STDIN = "-"
+PACKED = (".gz", ".bz2", ".xz", ".zip")
+
+
+class ReadOptions(NamedTuple):
+    """What a table's file may leave unsaid."""
+
+    encoding: str | None = None
+    decimal: str | None = None  # "." or ","
+    sheet: str | None = None
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Whether it is what Spark or macOS leaves beside data, such as `_SUCCESS` or a `.crc`."""
+    return name.startswith((".", "_")) and "=" not in name
 
 
 def read_bytes(path: PathLike, limit: int) -> bytes:
@@ -45,11 +62,19 @@ def decode(content: bytes, filename: str) -> str:
 
 
 def protect(output: PathLike | None, *inputs: PathLike | None) -> None:
-    """Refuse an output that is one of the inputs."""
-    for input in inputs:
-        if output is not None and input is not None and _same_file(output, input):
-            message = f"{os.fspath(output)} is also an input"
-            raise RulenetError(message, "choose another name for the output")
+    """Refuse an output that is a URL, one of the inputs, or in a folder that is one."""
+    if output is None:
+        return
+    name = os.fspath(output)
+    if re.match(r"[A-Za-z][\w+.-]+:/", name):  # a Path has lost the second slash
+        raise RulenetError(f"cannot write {name}: it is a URL", "write a file, then upload it")
+    for input in filter(None, inputs):
+        if _same_file(output, input):
+            raise RulenetError(f"{name} is also an input", "choose another name for the output")
+        above = Path(os.path.realpath(name)).parents
+        if os.path.isdir(input) and Path(input).resolve() in above:  # noqa: PTH112
+            message = f"{name} is in {os.fspath(input)}, which is an input"
+            raise RulenetError(message, "write it outside that folder")
 
 
 def _same_file(output: PathLike, input: PathLike) -> bool:
@@ -60,12 +85,31 @@ def _same_file(output: PathLike, input: PathLike) -> bool:
         return False
 
 
+def _descriptor(path: PathLike) -> int | None:
+    """The open stream that `path` names, as /dev/stdout does, or is a link to."""
+    link = Path(path).absolute()
+    for name in map(str, (link, link.readlink() if link.is_symlink() else link)):
+        if found := re.fullmatch(r"/(?:dev|proc/self)/(?:fd/(\d+)|std(out|err))", name):
+            return int(found[1] or (1 if found[2] == "out" else 2))
+    return None
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """A scratch path to write to, which takes the place of `path` only if the block succeeds."""
+    protect(path)
     try:
         if Path(path).is_char_device() or Path(path).is_fifo():
             yield Path(path)
+            return
+        if (descriptor := _descriptor(path)) is not None:
+            from tempfile import TemporaryDirectory
+
+            # Opening it anew would empty a file that the shell is appending to.
+            with TemporaryDirectory() as folder, os.fdopen(os.dup(descriptor), "wb") as stream:
+                yield (scratch := Path(folder, Path(path).name))
+                with scratch.open("rb") as written:
+                    shutil.copyfileobj(written, stream)
             return
         final = Path(os.path.realpath(path))
         if final.exists() and not os.access(final, os.W_OK):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import MAX_PREC, Context, Decimal, InvalidOperation
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -15,6 +15,8 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+(e[-+]?\d+)?", re.IGNORECASE | re.ASCI
 _GROUPED = re.compile(
     r"([-+]?[1-9]\d{0,2}([,. '’])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII
 )
+_SIGNS = re.compile(r"([-+(]?) ?(¤?) ?([-+(]?) ?([\d.,].*?) ?([¤%]?) ?(\)?) ?([¤%]?)")
+_EXACT = Context(prec=MAX_PREC, traps=[])
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff"))
 _PADDED = re.compile(r"[-+]?0\d")
 
@@ -31,10 +33,30 @@ def as_number(text: str) -> float | None:
 
 
 def plain_numbers(text: str) -> list[str]:
-    """What a number in data may mean, spelled plainly: `1,5` is 1.5, and `1,500` is one of two."""
+    """What a number in data may mean, spelled plainly: `1,5` is 1.5, and `1,500` is one of two.
+
+    It may have a currency symbol, brackets for a minus sign, or a `%`, which divides it by 100.
+    """
     text = fold(text).replace("−", "-")
     if _NUMBER.fullmatch(text):
         return [text]
+    if meanings := _with_marks(text):
+        return meanings
+    text = "".join("¤" if unicodedata.category(c) == "Sc" else c for c in text)
+    if not (parts := _SIGNS.fullmatch(text)):
+        return []
+    sign, unit, digits = parts[1] + parts[3] + parts[6], parts[2] + parts[5] + parts[7], parts[4]
+    if sign not in ("", "+", "-", "()") or len(unit) > 1:
+        return []
+    meanings = _with_marks(digits)
+    if _NUMBER.fullmatch(digits):  # 1.500 is 1.5, but as a price it is as likely 1500
+        meanings = [digits, *meanings] if unit == "¤" else [digits]
+    if unit == "%":
+        meanings = [str(_EXACT.create_decimal(number).scaleb(-2, _EXACT)) for number in meanings]
+    return [f"-{number}" if sign in ("-", "()") else number for number in meanings]
+
+
+def _with_marks(text: str) -> list[str]:
     meanings = [text.replace(",", ".")] if _DECIMAL_COMMA.fullmatch(text) else []
     if grouped := _GROUPED.fullmatch(text):
         whole, mark, fraction = grouped.groups()

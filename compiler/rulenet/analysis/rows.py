@@ -8,7 +8,6 @@ from rulenet.runtime.decider import Decider
 from rulenet.tables.columns import ColumnReader
 from rulenet.tables.frames import headers_of, to_polars
 from rulenet.tables.layout import columns_in, layout_of
-from rulenet.tables.reading import open_table
 
 
 def frame_evidence(decider: Decider, frame: Any, row: int = 1) -> Evidence:
@@ -18,14 +17,3 @@ def frame_evidence(decider: Decider, frame: Any, row: int = 1) -> Evidence:
     if len(cells) != 1:
         raise RulenetError(f"a case is a table of one row, not {len(cells):,}")
     return decider.evidence(ColumnReader(decider.schema, layout).read(cells, row), 1)
-
-
-def file_evidence(decider: Decider, name: str, row: int, encoding: str | None) -> Evidence:
-    """Rows count from 1, after the header."""
-    with open_table(name, decider.schema, encoding) as table:
-        before = 0
-        for batch in table.batches(columns_in(layout_of(decider.schema, table.headers))):
-            if row <= before + len(batch):
-                return frame_evidence(decider, batch.slice(row - before - 1, 1), row)
-            before += len(batch)
-    raise RulenetError(f"{table.name} has no row {row:,}", f"it has {before:,}, counted from 1")

@@ -1,9 +1,13 @@
-"""The `rulenet` command. Each subcommand is a module of this package that defines `command`."""
+"""The `rulenet` command. A module of this package defines each `NAME_command`."""
 
 import atexit
+import errno
 import gc
+import io
+import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any, cast
 
@@ -11,32 +15,33 @@ import click
 
 from rulenet.errors import RulenetError
 
-COMMANDS = [
-    "compile",
-    "eval",
-    "explain",
-    "matrix",
-    "paths",
-    "draw",
-    "check",
-    "train",
-    "import",
-    "export",
-    "explore",
-    "recall",
-]
+COMMANDS = {
+    "compile": "compiling",
+    "eval": "evaluating",
+    "explain": "inspecting",
+    "matrix": "inspecting",
+    "paths": "inspecting",
+    "draw": "inspecting",
+    "check": "checking",
+    "train": "learning",
+    "import": "compiling",
+    "export": "compiling",
+    "explore": "inspecting",
+    "recall": "learning",
+}
 
 
 class _Commands(click.Group):
-    """Imports only the subcommand that runs, and prints users' errors without a traceback."""
+    """Imports only the module that is needed, and prints users' errors without a traceback."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return COMMANDS
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return cast(click.Command, import_module(f"{__name__}.{cmd_name}_command").command)
+        module = import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        return cast(click.Command, getattr(module, f"{cmd_name}_command"))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -50,7 +55,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:  # such as a full disk behind standard output
-            fault = str(error)
+            fault = "standard output is closed" if error.errno == errno.EBADF else str(error)
         click.echo(f"{click.style('error', 'red', bold=True)}: {fault}", err=True)
         raise click.exceptions.Exit(2)
 
@@ -74,4 +79,21 @@ def main() -> None:
     # What is loaded stays until the end, so the cycle collector need not scan it, then or now.
     gc.freeze()
     atexit.register(gc.freeze)
-    cli(prog_name="rulenet")
+    _mend_streams()
+    try:
+        # On Windows click would expand a quoted pattern, which is for `eval` to do.
+        cli(prog_name="rulenet", windows_expand_args=False)
+    finally:
+        with suppress(OSError):  # or Python would report a failed write a second time
+            sys.stdout.close()
+
+
+def _mend_streams() -> None:
+    """A closed stream fails when it is used, and redirected output is UTF-8 like every file."""
+    closed = {"stdin": ("r", os.O_WRONLY), "stdout": ("w", os.O_RDONLY), "stderr": ("w", os.O_RDWR)}
+    for name, (mode, access) in closed.items():
+        if getattr(sys, name) is None:
+            raw = io.FileIO(os.open(os.devnull, access), mode)
+            setattr(sys, name, io.TextIOWrapper(raw, write_through=True))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="replace")

@@ -10,7 +10,7 @@ import numpy as np
 
 from rulenet.errors import listing, printable
 from rulenet.evidence.case import Case
-from rulenet.files import protect
+from rulenet.files import ReadOptions, protect
 from rulenet.lowering import TARGETS
 from rulenet.model import load
 
@@ -23,6 +23,7 @@ _TARGET_OPTIONS = {
     "weight": (float, "single-layer, uniform: each weight.  [default: 0.8]"),
     "threshold": (float, "single-layer, uniform: each threshold.  [default: 0.2]"),
 }
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 evidence_option = click.option(
     "-e",
@@ -30,9 +31,6 @@ evidence_option = click.option(
     multiple=True,
     metavar="NAME[=VALUE]",
     help="What is known of one case: A1, B1=0.8, car=truck, speed=97.",
-)
-encoding_option = click.option(
-    "--encoding", metavar="NAME", help="That of a text table, such as cp1252."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
@@ -50,6 +48,25 @@ def target_options(command: Command) -> Command:
     help = "The kind of network.  [default: gates, or that of a saved network]"
     click.option("-t", "--target", type=click.Choice(list(TARGETS)), help=help)(gathered)
     return gathered
+
+
+def read_options(command: Command) -> Command:
+    """Adds --encoding, --decimal and --sheet, and hands them to the command as `reading`."""
+
+    @wraps(command)
+    def gathered(encoding: str | None, decimal: str, sheet: str | None, **arguments: Any) -> None:
+        reading = ReadOptions(encoding, _MARKS.get(decimal), sheet)
+        if click.get_current_context().params.get("data", "") is None:
+            for name, given in reading._asdict().items():
+                if given is not None:
+                    raise click.UsageError(f"--{name} is for a table")
+        command(reading=reading, **arguments)
+
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")(gathered)
+    marks, help = click.Choice(list(_MARKS)), "The decimal mark of a CSV file."
+    click.option("--decimal", type=marks, metavar="point|comma", help=help)(gathered)
+    help = "That of a text table, such as cp1252."
+    return click.option("--encoding", metavar="NAME", help=help)(gathered)
 
 
 def with_model(command: Command) -> Command:

@@ -12,6 +12,7 @@ import polars as pl
 from rulenet.errors import RulenetError, listing
 from rulenet.evidence.batch import Evidence
 from rulenet.evidence.keys import Key, keys_of
+from rulenet.files import ReadOptions
 from rulenet.learning.widening import expected, widened
 from rulenet.network import Array
 from rulenet.schema import Input, Kind, Output, Schema
@@ -28,14 +29,14 @@ class Data:
 
     table: Any
     use: Sequence[str] = ()  # columns to read beyond the declared inputs
-    encoding: str | None = None
+    options: ReadOptions | None = None
 
     @contextmanager
     def frame(self, schema: Schema) -> Iterator[pl.DataFrame]:
         """The columns that matter. An error raised in the block is told its line in the file."""
         if isinstance(self.table, str | os.PathLike):
             name = os.fspath(self.table)
-            with open_table(name, expected(schema, self.use), self.encoding) as table:
+            with open_table(name, expected(schema, self.use), self.options) as table:
                 yield pl.concat(table.batches(self._columns(schema, table.headers)))
         else:
             yield to_polars(self.table, self._columns(schema, headers_of(self.table)))

@@ -1,157 +1,228 @@
 """CSV and its kin.
 
-`_records` says what the rows of a file are. Polars reads a plain file to the same rows many
-times faster, and where it stops, `_records` goes on or says what is wrong.
+The file is cut into blocks of whole rows, each starting at the byte where the last one ended, and
+polars parses every block. It misreads stray quotes and lone CRs, sometimes in silence, so a block
+that has any is first rewritten without them.
 """
 
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from rulenet import limits
+from rulenet.errors import RulenetError
 from rulenet.schema import Schema
 from rulenet.tables.decimals import DecimalMarks
-from rulenet.tables.headers import HeaderFinder
-from rulenet.tables.table import Table, rows_per_read
-from rulenet.tables.text import TextFile
+from rulenet.tables.table import Batch, HeaderFinder, Table, read_ahead, rows_per_read
+from rulenet.tables.text import BLOCK_BYTES, TextFile
 
 _SEPARATORS = "\t;,|"  # those least likely within a header first
 _CHARACTERS_SNIFFED = 2000
 _ROWS_SAMPLED = 1000
-_ROWS_TRACED = 2**20  # past here, finding a row's line would keep its error waiting
 _SPACES = " \t"
-
-csv.field_size_limit(limits.LINE_CHARACTERS)
+_QUOTE, _CR, _LF = b'"\r\n'
 
 
 class _Header(NamedTuple):
     cells: list[str]
     separator: str
-    last_line: int
+    lines: list[str]  # from the top of the file to the header's end
     padded: bool  # a space follows each separator
-    ends_in_newline: bool
+
+
+class _Block(NamedTuple):
+    content: bytes  # as in the file
+    line: int
+    rows: pl.DataFrame
+    cases: pl.Series | None  # which rows are not gaps, if some are
 
 
 class DelimitedTable(Table):
-    def __init__(self, file: TextFile, schema: Schema | None) -> None:
+    def __init__(self, file: TextFile, schema: Schema | None, decimal: str | None) -> None:
         self.name, self._file = file.name, file
         finder = HeaderFinder(file.name, schema)
         head = list(islice(file.lines(), limits.HEADER_ROW))
         self._header = header = finder.choose(_possible_headers(head), lambda row: row.cells)
-        sample = [cells for _, cells in islice(self._rows(), _ROWS_SAMPLED) if not _blank(cells)]
+        self._start = file.start + len("".join(header.lines).encode())
+        self._syntax = _Syntax(header)
+        with file.path.open("rb") as source:
+            source.seek(self._start)
+            first = source.read(BLOCK_BYTES)
+            first += b"" if source.peek(1) else b"\n"
+        sample = list(islice(self._syntax.rows(first), _ROWS_SAMPLED))
         # Some programs end every row but the header with a separator.
-        trailing = {tuple(cells[len(header.cells) :]) for cells in sample} == {("",)}
-        self.headers = finder.headers(header.cells + [""] * trailing)
+        extras = {tuple(cells[len(header.cells) :]) for cells, _ in sample if not _blank(cells)}
+        self.headers = finder.headers(header.cells + [""] * (extras == {(b"",)}))
+        row_bytes = sample[-1][1] // len(sample) if sample else BLOCK_BYTES
+        self._block_bytes = min(BLOCK_BYTES, row_bytes * rows_per_read(len(self.headers)))
         self._only_inputs = all(finder.input(cell) for cell in header.cells if cell.strip())
-        numeric = {i: name for i, name in enumerate(self.headers) if finder.holds_numbers(name)}
-        self._numeric = set(numeric.values())
-        numbers = [cells[i] for cells in sample for i in numeric if i < len(cells)]
-        self._marks = DecimalMarks.of(numbers, header.separator)
+        self._marks = DecimalMarks(self.headers, finder, header.separator, decimal, self._frames)
 
     def place(self, row: int) -> str:
-        if row > _ROWS_TRACED:
-            return super().place(row)
-        line, _ = next(islice(self._records(), row - 1, None))
-        return f"line {line} of {self.name}"
+        for content, line, rows, cases in self._blocks():
+            positions = np.arange(len(rows)) if cases is None else cases.arg_true().to_numpy()
+            if row <= len(positions):
+                ends = [0, *(end for _, end in self._syntax.rows(content))]
+                return f"line {line + _lines(content[: ends[positions[row - 1]]])} of {self.name}"
+            row -= len(positions)
+        return super().place(row)
+
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
+        return read_ahead(self._marks.settled(self._frames(columns)))
 
     def _frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        done, header = 0, self._header
-        if self._file.is_utf8 and header.ends_in_newline and not header.padded:
-            with suppress(pl.exceptions.PolarsError, OSError, _Unclear):
-                for frame in filter(len, map(self._without_gaps, self._scanned())):
-                    yield frame[columns]
-                    done += len(frame)
-                return
-        records = islice(self._records(), done, None)
-        size = rows_per_read(len(self.headers)) // 8 + 1
-        while rows := [cells for _, cells in islice(records, size)]:
-            cells = dict(zip(self.headers, zip(*rows, strict=True), strict=True))
-            frame = pl.DataFrame({name: cells[name] for name in columns})
-            yield frame.select(pl.all().replace("", None))
+        for _, _, rows, cases in self._blocks():
+            yield rows[columns] if cases is None else rows[columns].filter(cases)
 
-    def _plain(self, frame: pl.DataFrame, first_row: int) -> pl.DataFrame:
-        if not self._marks.comma:
-            return frame
-        numeric = (column for column in frame if column.name in self._numeric)
-        return frame.with_columns(self._marks.plain(column, first_row) for column in numeric)
+    def _blocks(self) -> Iterator[_Block]:
+        """A faulty row ends its block, and is reported only when it starts the next."""
+        line, content, ended = len(self._header.lines) + 1, b"", False
+        with self._file.path.open("rb") as source:
+            source.seek(self._start)
+            while True:
+                if not ended:
+                    content += source.read(max(self._block_bytes, len(content)))
+                    if (ended := not source.peek(1)) and content[-1:] not in b"\n":
+                        content += b"\n"
+                if not content:
+                    return
+                plain, rows = content[: self._syntax.plain_bytes(content)], None
+                if whole := plain:
+                    with suppress(pl.exceptions.PolarsError):  # too many cells, or not UTF-8
+                        rows = self._parsed(plain)
+                if rows is None:
+                    plain, end = self._rewritten(content, line)
+                    whole, rows = content[:end], self._parsed(plain)
+                if whole:
+                    yield _Block(whole, line, rows, self._cases(rows, plain))
+                    line += len(rows) if whole is plain and b'"' not in whole else _lines(whole)
+                    content = content[len(whole) :]
+                elif ended or len(content) >= limits.LINE_BYTES:
+                    if b'"' not in content:
+                        raise self._file.too_long(line)
+                    help = 'a cell that starts with " ends with one, and any " within it is doubled'
+                    raise self._file.error(line, "a quoted cell does not end properly", help)
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        """The first line and the cells of each row below the header."""
-        header = self._header
-        lines = islice(self._file.lines(), header.last_line, None)
-        reader = csv.reader(
-            lines, delimiter=header.separator, skipinitialspace=header.padded, strict=True
-        )
-        line = header.last_line + 1
-        try:
-            for cells in reader:
-                yield line, cells
-                line = header.last_line + reader.line_num + 1
-        except csv.Error:
-            help = 'a cell that starts with " ends with one, and any " within it is doubled'
-            raise self._file.error(line, "a quoted cell does not end properly", help) from None
-
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """The rows that are cases, each as wide as the header.
-
-        A blank row is a gap, unless it is the only way to write a case with every input blank.
-        """
-        width = len(self.headers)
-        for line, cells in self._rows():
-            if _blank(cells):
-                if self._only_inputs and (len(cells) > 1 or width == 1):
-                    yield line, (cells + [""] * width)[:width]
-            elif len(cells) <= width:
-                yield line, cells + [""] * (width - len(cells))
-            else:
-                fault = f"{len(cells)} cells, but the header has {width}"
-                help = f"put quotes around any cell that holds a {self._header.separator!r}"
-                raise self._file.error(line, fault, help)
-
-    def _scanned(self) -> Iterator[pl.DataFrame]:
-        """Every column, since polars overlooks extra cells and stray quotes when given fewer."""
-        scan = pl.scan_csv(
-            self._file.path,
+    def _parsed(self, plain: bytes) -> pl.DataFrame:
+        """Every column, since polars overlooks extra cells when given fewer."""
+        return pl.read_csv(
+            b"\n" + plain,  # or polars would take a first cell such as x^2 for a packed file
             has_header=False,
-            skip_lines=self._header.last_line,
             separator=self._header.separator,
             schema=dict.fromkeys(self.headers, pl.String),
             missing_columns="insert",
-            glob=False,
-        )
-        return iter(scan.collect_batches(chunk_size=rows_per_read(len(self.headers))))
+        ).slice(1)
 
-    def _without_gaps(self, frame: pl.DataFrame) -> pl.DataFrame:
-        if not all(column.has_nulls() or (column.alias("") < "!").any() for column in frame):
-            return frame
-        if self._only_inputs and (frame.width == 1 or True not in self._kinds_of_blank_line):
-            return frame
-        if self._only_inputs and False in self._kinds_of_blank_line:
-            raise _Unclear
-        return frame.filter(pl.any_horizontal(pl.all().str.strip_chars(_SPACES) != ""))
+    def _rewritten(self, content: bytes, line: int) -> tuple[bytes, int]:
+        """The first rows as plain CSV, as far as they are whole and sound, and where they end."""
+        width, separator = len(self.headers), self._header.separator
+        lines, start = [], 0
+        for cells, end in self._syntax.rows(content):
+            try:
+                self._file.require_text(content[start:end], line)
+                if len(cells) > width and not _blank(cells):
+                    fault = f"{len(cells)} cells, but the header has {width}"
+                    help = f"put quotes around any cell that holds a {separator!r}"
+                    raise self._file.error(line, fault, help)
+            except RulenetError:
+                if start:
+                    break
+                raise
+            lines.append(self._syntax.joined(cells[:width]))
+            start = end
+        return b"".join(lines), start
 
-    @cached_property
-    def _kinds_of_blank_line(self) -> set[bool]:
-        """True if some have no separator, and False if some have. Polars reads both alike."""
-        separator, line = self._header.separator, pl.col("line")
-        lines = pl.scan_lines(self._file.path, glob=False).slice(self._header.last_line)
-        blank = lines.filter(line.str.strip_chars(f'{_SPACES}{separator}"') == "")
-        return set(
-            blank.select(~line.str.contains(separator, literal=True)).unique().collect()["line"]
-        )
+    def _cases(self, rows: pl.DataFrame, plain: bytes) -> pl.Series | None:
+        """A blank row is a gap, unless it is the only way to write a case of blank inputs."""
+        if self._only_inputs and rows.width == 1:
+            return None
+        if not all(column.has_nulls() or (column.alias("") < "!").any() for column in rows):
+            return None
+        filled = pl.any_horizontal(pl.all().str.strip_chars(_SPACES) != "").fill_null(False)
+        cases = rows.select(filled).to_series()
+        if self._only_inputs and not cases.all():
+            lines = pl.Series([plain.decode()]).str.extract_all(r'(?:"[^"]*"|[^"\n])*\n')[0]
+            cases |= lines.str.contains(self._header.separator, literal=True)
+        return cases
 
 
-class _Unclear(Exception):
-    """Polars has lost what tells a gap from a case."""
+class _Syntax:
+    """What a row is. A quote is text unless it starts its cell."""
+
+    def __init__(self, header: _Header) -> None:
+        self._separator, self._padded = header.separator.encode(), header.padded
+        self._width = len(header.cells) if header.lines[-1].endswith("\n") else 0
+        mark, padding = re.escape(self._separator), b" *+" * header.padded
+        quoted, bare = rb'[^"]*+(?:""[^"]*+)*', rb'(?!")[^%b\r\n]*+' % mark
+        cell = rb'%b(?:"%b"|%b)' % (padding, quoted, bare)
+        last = rb'%b(?:"%b"|(?P<bare>%b))' % (padding, quoted, bare)
+        self._cell = re.compile(rb'%b(?:"(%b)"|(%b))%b' % (padding, quoted, bare, mark))
+        self._row = re.compile(rb"((?:%b%b)*%b)(?:\r?\r?\n|\r(?=..))" % (cell, mark, last), re.S)
+        self._special = re.compile(rb'["\r\n]')
+        self._beside_quotes = np.isin(np.arange(256), [*self._separator, _QUOTE, _CR, _LF])
+
+    def plain_bytes(self, content: bytes) -> int:
+        """Where the last whole row ends, or 0 unless all is as in RFC 4180."""
+        end = 0 if self._padded else content.rfind(b"\n") + 1
+        codes = np.frombuffer(content, np.uint8, end)
+        if b"\r" in content and ((codes[:-1] == _CR) & (codes[1:] != _LF)).any():
+            return 0
+        if b'"' not in content:
+            return end
+        quotes = np.flatnonzero(codes == _QUOTE)
+        # A first quote looks back at the last byte, which is a line end as well.
+        before, after = codes.take(quotes[::2] - 1), codes.take(quotes[1::2] + 1)
+        if not (self._beside_quotes.take(before).all() and self._beside_quotes.take(after).all()):
+            return 0
+        if len(quotes) % 2:
+            ends = np.flatnonzero(codes == _LF)
+            return int(ends[np.searchsorted(quotes, ends) % 2 == 0].max(initial=-1)) + 1
+        return end
+
+    def rows(self, content: bytes) -> Iterator[tuple[list[bytes], int]]:
+        """Each row's cells and its end, up to one that is unfinished or badly quoted.
+
+        Where lines end in LF, a lone CR is text if the cells on both sides of it fit in one row.
+        """
+        row = self._row.match(content)
+        while row:
+            cells, following = self._cells(row[1]), self._row.match(content, row.end())
+            while self._width > 1 and row[0].endswith(b"\r") and row["bare"] is not None:
+                if not following:
+                    return
+                if len(cells) + len(more := self._cells(following[1])) - 1 > self._width:
+                    break
+                cells[-1:] = [cells[-1] + b"\r" + more[0], *more[1:]]
+                row, following = following, self._row.match(content, following.end())
+            yield cells, row.end()
+            row = following
+
+    def joined(self, cells: list[bytes]) -> bytes:
+        text = b"".join(cells)
+        if self._separator in text or self._special.search(text):
+            cells = [cell and b'"%b"' % cell.replace(b'"', b'""') for cell in cells]
+        return self._separator.join(cells) + b"\n"
+
+    def _cells(self, row: bytes) -> list[bytes]:
+        if b'"' not in row and not self._padded:
+            return row.split(self._separator)
+        found = self._cell.findall(row + self._separator)
+        return [bare or quoted.replace(b'""', b'"') for quoted, bare in found]
 
 
-def _blank(cells: list[str]) -> bool:
-    return not "".join(cells).strip(_SPACES)
+def _blank(cells: list[bytes]) -> bool:
+    return not b"".join(cells).strip(_SPACES.encode())
+
+
+def _lines(content: bytes) -> int:
+    lone = content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == _LF)) + lone
 
 
 def _possible_headers(lines: list[str]) -> Iterator[_Header]:
@@ -161,7 +232,7 @@ def _possible_headers(lines: list[str]) -> Iterator[_Header]:
             with suppress(csv.Error):
                 cells, end = next(reader), start + reader.line_num
                 padded = line.count(f"{separator} ") == line.count(separator) > 0
-                yield _Header(cells, separator, end, padded, lines[end - 1].endswith("\n"))
+                yield _Header(cells, separator, lines[:end], padded)
 
 
 def _sniffed(line: str) -> str:

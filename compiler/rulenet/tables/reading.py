@@ -1,40 +1,61 @@
 """Opens a table in a file."""
 
+import bz2
 import gzip
+import lzma
+import re
 import shutil
 import sys
 import tempfile
+import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from rulenet.errors import CellError
-from rulenet.files import STDIN
+from rulenet.errors import CellError, RulenetError, listing
+from rulenet.files import PACKED, STDIN, ReadOptions, is_bookkeeping
 from rulenet.schema import Schema
+from rulenet.tables import parquet
 from rulenet.tables.delimited import DelimitedTable
-from rulenet.tables.json_lines import scan_json_lines
-from rulenet.tables.table import Table, TypedTable, reading
+from rulenet.tables.json_rows import JsonTable
+from rulenet.tables.table import Table, reading
 from rulenet.tables.text import TextFile
 
 __all__ = ["Table", "open_table"]
 
+_UNPACKERS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
+_SIGNATURES = {
+    ".gz": rb"\x1f\x8b",
+    ".bz2": rb"BZh\d1AY&SY",
+    ".xz": rb"\xfd7zXZ",
+    ".zip": rb"PK\x03\x04",
+    ".parquet": rb"PAR1\x15",
+    ".json": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+}
+
 
 @contextmanager
 def open_table(
-    name: str, schema: Schema | None = None, encoding: str | None = None
+    name: str, schema: Schema | None = None, options: ReadOptions | None = None
 ) -> Iterator[Table]:
-    """A file in the format that its suffix names, or CSV on standard input for `-`.
+    """A file, a folder of Parquet files, or standard input for `-`.
 
     `schema` finds the header below a title. An error in a cell is told its place in the file.
     """
-    shown = "<stdin>" if name == STDIN else name
-    with ExitStack() as stack:
+    with tempfile.TemporaryDirectory(prefix="rulenet-") as scratch:
+        shown, options = "<stdin>" if name == STDIN else name, options or ReadOptions()
         with reading(shown):
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rulenet-")))
-            table = _table(shown, _regular_file(name, scratch), schema, encoding, scratch)
+            table = _table(shown, *_unpacked(name, Path(scratch)), schema, options, Path(scratch))
+        if options.decimal and not isinstance(table, DelimitedTable):
+            raise RulenetError(f"--decimal is for CSV and its kin, which {shown} is not")
         try:
             yield table
         except CellError as error:
@@ -42,32 +63,64 @@ def open_table(
 
 
 def _table(
-    name: str, path: Path, schema: Schema | None, encoding: str | None, scratch: Path
+    name: str, path: Path, suffix: str, schema: Schema | None, options: ReadOptions, scratch: Path
 ) -> Table:
-    match path.suffix.lower():
-        case ".parquet" | ".pq":
-            return TypedTable(name, pl.scan_parquet(path, glob=False))
-        case ".jsonl" | ".ndjson" | ".json":
-            file = TextFile.of(name, path, encoding)
-            return TypedTable(name, scan_json_lines(file, scratch / "strict"))
-        case ".xlsx" | ".xlsm":
-            from rulenet.tables.workbook import WorkbookTable
+    if path.is_dir():
+        return parquet.ParquetTable(name, parquet.scan_folder(name, path))
+    if suffix in parquet.SUFFIXES:
+        return parquet.ParquetTable(name, pl.scan_parquet(path, glob=False))
+    if suffix in (".xlsx", ".xlsm"):
+        from rulenet.tables.workbook import WorkbookTable
 
-            return WorkbookTable(name, path, schema)
-    return DelimitedTable(TextFile.of(name, path, encoding), schema)
+        return WorkbookTable(name, path, schema, options.sheet, scratch)
+    file = TextFile.of(name, path, options.encoding, scratch)
+    if suffix in (".jsonl", ".ndjson", ".json"):
+        return JsonTable(file, scratch)
+    return DelimitedTable(file, schema, options.decimal)
 
 
-def _regular_file(name: str, scratch: Path) -> Path:
-    """A table is read more than once, so a pipe or a gzip file is first copied out."""
-    path = Path(name)
-    packed = path.suffix.lower() == ".gz"
-    if name != STDIN and path.is_file() and not packed:
-        return path.absolute()
-    copy = scratch / f"table{Path(path.stem if packed else name).suffix}"
-    with ExitStack() as stack, copy.open("wb") as file:
-        stream = sys.stdin.buffer if name == STDIN else stack.enter_context(path.open("rb"))
-        try:
-            shutil.copyfileobj(gzip.GzipFile(fileobj=stream) if packed else stream, file)
-        except (EOFError, zlib.error) as error:
-            raise OSError(str(error)) from None
-    return copy
+def _unpacked(name: str, scratch: Path) -> tuple[Path, str]:
+    """A path that can be read more than once, and the suffix of its format."""
+    path = Path(name).absolute()
+    if name != STDIN and path.is_dir():
+        return path, ""
+    if name == STDIN or not path.is_file():
+        with (scratch / "piped").open("wb") as copy:
+            if name == STDIN:
+                shutil.copyfileobj(sys.stdin.buffer, copy)
+            else:
+                with path.open("rb") as pipe:
+                    shutil.copyfileobj(pipe, copy)
+        path = scratch / "piped"
+    if (suffix := _format(path, name)) not in PACKED:
+        return path, suffix
+    try:
+        if suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                if "xl/workbook.xml" in archive.namelist():
+                    return path, ".xlsx"
+                packed = archive.open(inner := _only_member(name, archive))
+        else:
+            packed, inner = _UNPACKERS[suffix](path), Path(name).stem
+        with packed, (scratch / "unpacked").open("wb") as copy:
+            shutil.copyfileobj(packed, copy)
+    except (EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise OSError(str(error)) from None
+    return scratch / "unpacked", _format(scratch / "unpacked", inner)
+
+
+def _format(path: Path, name: str) -> str:
+    """The name's suffix or, if it has none, that of the format which the first bytes show."""
+    with path.open("rb") as file:
+        first = file.read(256)
+    shown = (suffix for suffix, signature in _SIGNATURES.items() if re.match(signature, first))
+    return Path(name).suffix.lower() or next(shown, "")
+
+
+def _only_member(name: str, archive: zipfile.ZipFile) -> str:
+    files = (member.filename for member in archive.infolist() if not member.is_dir())
+    members = [file for file in files if not any(map(is_bookkeeping, file.split("/")))]
+    if len(members) != 1:
+        message = f"{name} holds {listing(members) or 'nothing'}, rather than one table"
+        raise RulenetError(message, "unpack it, and name one file or a quoted pattern")
+    return members[0]

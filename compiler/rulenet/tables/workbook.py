@@ -11,12 +11,13 @@ import fastexcel
 import polars as pl
 
 from rulenet import limits
-from rulenet.errors import RulenetError
+from rulenet.errors import RulenetError, listing
 from rulenet.schema import Schema
-from rulenet.tables.headers import HeaderFinder
-from rulenet.tables.table import Table, rows_per_read
+from rulenet.tables.table import Batch, HeaderFinder, Table
+from rulenet.words import Lookup, fold
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+_ERROR_CELL = re.compile(rb"""( t=["'])e(["'][^<>]*>)""")
 _CSV_HELP = "save the table as CSV, which may be of any size"
 
 
@@ -27,14 +28,16 @@ class _Header(NamedTuple):
 
 
 class WorkbookTable(Table):
-    """The first visible sheet that names the inputs."""
+    """The sheet that is asked for, or else the one visible sheet that names the inputs."""
 
-    def __init__(self, name: str, path: Path, schema: Schema | None) -> None:
+    def __init__(
+        self, name: str, path: Path, schema: Schema | None, sheet: str | None, scratch: Path
+    ) -> None:
         self.name, finder = name, HeaderFinder(name, schema)
         try:
             _check_size(name, path)
-            book = fastexcel.read_excel(path)
-            header = finder.choose(_possible_headers(book), lambda row: row.cells)
+            book = fastexcel.read_excel(_with_errors_as_text(path, scratch / "book.xlsx"))
+            header = _header(name, book, sheet, finder)
             cells = _cells(book, header.sheet).slice(header.row)
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             detail = str(error).splitlines()[0]
@@ -48,8 +51,8 @@ class WorkbookTable(Table):
     def place(self, row: int) -> str:
         return f"row {self._rows[row - 1]} of the sheet `{self._sheet}` in {self.name}"
 
-    def _frames(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        return self._cells[columns].iter_slices(rows_per_read(len(columns)))
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
+        yield Batch(self._cells[columns], self._cells[columns])
 
 
 def _check_size(name: str, path: Path) -> None:
@@ -69,14 +72,38 @@ def _check_size(name: str, path: Path) -> None:
                     raise RulenetError(f"a sheet of {name} {fault}", _CSV_HELP)
 
 
-def _possible_headers(book: fastexcel.ExcelReader) -> Iterator[_Header]:
-    for name in book.sheet_names:
+def _with_errors_as_text(path: Path, copy: Path) -> Path:
+    """fastexcel reads a cell such as #DIV/0! as an empty one, unless it is marked as text."""
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as marked:
+        for member in archive.namelist():
+            content = archive.read(member)
+            is_sheet = "worksheets/" in member
+            marked.writestr(member, _ERROR_CELL.sub(rb"\1str\2", content) if is_sheet else content)
+    return copy
+
+
+def _header(
+    name: str, book: fastexcel.ExcelReader, asked: str | None, finder: HeaderFinder
+) -> _Header:
+    sheets = book.sheet_names
+    if asked is not None:
+        if (found := Lookup(zip(sheets, sheets, strict=True), fold).get(asked)) is None:
+            raise RulenetError(f"{name} has no sheet `{asked}`", f"it has {listing(sheets)}")
+        sheets = [found]
+    rows = []
+    for title in sheets:
         sheet = book.load_sheet(
-            name, header_row=None, skip_rows=0, n_rows=limits.HEADER_ROW, dtypes="string"
+            title, header_row=None, skip_rows=0, n_rows=limits.HEADER_ROW, dtypes="string"
         )
-        if sheet.visible == "visible":
+        if sheet.visible == "visible" or asked is not None:
             for row, cells in enumerate(sheet.to_polars().iter_rows(), 1):
-                yield _Header(name, row, [cell or "" for cell in cells])
+                rows.append(_Header(title, row, [cell or "" for cell in cells]))
+    header = finder.choose(rows, lambda row: row.cells)
+    alike = (row.sheet for row in rows if row.cells == header.cells or finder.names_all(row.cells))
+    if len(rivals := list(dict.fromkeys(alike))) > 1:
+        message = f"{name} has the table on several sheets: {listing(rivals)}"
+        raise RulenetError(message, f'choose one, as in --sheet "{rivals[0]}"')
+    return header
 
 
 def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:

@@ -1,11 +1,11 @@
 """Tables to files, written a batch at a time."""
 
+import io
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -43,10 +43,9 @@ def write_table(
         raise RulenetError(f"cannot write {suffix} files", "use .csv, .tsv, .parquet or .jsonl")
     try:
         if path is None or path == STDIN:
-            with _numbered_errors():
-                _write_text(batches, sys.stdout.buffer, suffix, texts)
+            _write_text(batches, sys.stdout.buffer, suffix, texts)
             return
-        with replacing(path) as scratch, _numbered_errors():
+        with replacing(path) as scratch:
             if suffix in _PARQUET:
                 _write_parquet(batches, scratch)
             else:
@@ -57,35 +56,30 @@ def write_table(
         raise RulenetError(f"cannot write {name}: {str(error).splitlines()[0]}") from None
 
 
-@contextmanager
-def _numbered_errors() -> Iterator[None]:
-    """Polars gives an OSError no number, and so a closed pipe would pass for a fault."""
-    try:
-        yield
-    except OSError as error:
-        if found := re.search(r"\(os error (\d+)\)", str(error)):
-            raise OSError(int(found[1]), os.strerror(int(found[1]))) from None
-        raise
-
-
 def _write_text(
     batches: Iterable[pl.DataFrame], file: BinaryIO, suffix: str, texts: Collection[str] | None
 ) -> None:
     for index, batch in enumerate(batches):
+        # Polars gives an OSError no number, so a closed pipe would pass for a fault if it wrote.
+        text = io.BytesIO()
         if suffix in _JSON_LINES:
-            batch.write_ndjson(file)
-            continue
-        if index == 0:
-            headers = _as_text(pl.Series(batch.columns)).to_frame().transpose()
-            headers.write_csv(file, separator=_SEPARATORS[suffix], include_header=False)
-        guarded = [
-            _as_text(column.cast(pl.String))
-            for column in batch
-            if column.dtype in (pl.String, pl.Enum, pl.Categorical)
-            and (texts is None or column.name in texts)
-        ]
-        batch = batch.with_columns(guarded) if guarded else batch
-        batch.write_csv(file, separator=_SEPARATORS[suffix], include_header=False)
+            batch.write_ndjson(text)
+        else:
+            if index == 0:
+                headers = _as_text(pl.Series(batch.columns)).to_frame().transpose()
+                headers.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
+            guarded = [
+                _as_text(batch[name].cast(pl.String))
+                for name in batch.columns
+                if (texts is None or name in texts)
+                and batch[name].dtype in (pl.String, pl.Enum, pl.Categorical)
+            ]
+            batch = batch.with_columns(guarded) if guarded else batch
+            batch.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
+        unwritten = text.getbuffer()
+        while unwritten:  # an unbuffered stream may take only a part
+            unwritten = unwritten[file.write(unwritten) :]
+    file.flush()
 
 
 def _as_text(column: pl.Series) -> pl.Series:
@@ -97,8 +91,9 @@ def _as_text(column: pl.Series) -> pl.Series:
 def _write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
     # Polars cannot append to a Parquet file, but it can stream many parts into one.
     with tempfile.TemporaryDirectory(prefix=".rulenet-", dir=path.parent) as folder:
-        parts = []
+        parts, rows = [], 1
         for index, batch in enumerate(batches):
             parts.append(Path(folder) / f"{index}.parquet")
             batch.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+            rows = max(rows, len(batch))
+        pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=rows)

@@ -1,10 +1,18 @@
-"""Prints one case's decisions, ranked."""
+"""`eval`, and how it prints one case."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import click
 
-from rulenet.cli.common import note_assumptions, print_json
+from rulenet.cli.common import (
+    evidence_option,
+    json_option,
+    note_assumptions,
+    print_json,
+    read_options,
+    with_model,
+)
 from rulenet.errors import printable
 from rulenet.model import Model
 from rulenet.runtime.clerk import Row
@@ -15,7 +23,50 @@ _VALUES_SHOWN = 12
 _COLOURS = {"certain": "green", "uncertain": "cyan", "conflict": "red", "incomplete": "yellow"}
 
 
-def evaluate_case(
+@click.command("eval")
+@with_model
+@click.argument("data", required=False)
+@evidence_option
+@click.option("-o", "--output", metavar="FILE", help="The results' file, or folder for a pattern.")
+@click.option("--scores", is_flag=True, help="Add a column for each decision's score.")
+@click.option("--why", is_flag=True, help="Add the deciding rule's line, or the blanks needed.")
+@click.option("--guess", is_flag=True, help="Report the top score even if it rests on a blank.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column to the results.")
+@click.option("--summary", is_flag=True, help="Count the decisions and the rules that came up.")
+@read_options
+@click.option("--cluster", metavar="ADDRESS|local", help="Share the files among Dask workers.")
+@click.option("--threads", type=click.IntRange(1), help="[default: all cores]")
+@json_option
+def eval_command(model: Model, data: str | None, evidence: tuple[str, ...], **options: Any) -> None:
+    """Decide one case, or each row of the table DATA.
+
+    SOURCE is a rule file, a saved network or a DMN file. DATA is CSV, TSV, Parquet, JSON or xlsx, a
+    folder of Parquet files, or a quoted pattern for many files. Either can be - for standard input.
+
+    \b
+    Examples:
+      rulenet eval examples/five.rules -e A1 -e B2=0.8 -e C4
+      rulenet eval examples/speeding.rules examples/speeding.csv --keep id --why
+      rulenet eval examples/five.rules 'parts/*.parquet' -o results --cluster local
+    """
+    if data is not None:
+        if evidence:
+            raise click.UsageError("give either a table or -e, not both")
+        from rulenet.cli.streaming import evaluate_files
+
+        evaluate_files(model, data, **options)
+        return
+    if not evidence:
+        raise click.UsageError("give a table, or one case with -e")
+    for name in ("output", "keep", "summary", "cluster"):
+        if options[name]:
+            raise click.UsageError(f"--{name} is for a table")
+    _evaluate_case(
+        model, evidence, **{n: options[n] for n in ("scores", "why", "guess", "as_json")}
+    )
+
+
+def _evaluate_case(
     model: Model, evidence: Sequence[str], scores: bool, why: bool, guess: bool, as_json: bool
 ) -> None:
     decider, outputs = model.decider, model.compiled.schema.outputs

@@ -1,14 +1,19 @@
+"""`train` and `recall`: networks that learn from tables."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulenet.cli.common import counted, encoding_option, note, with_model
-from rulenet.errors import RulenetError, listing, printable
-from rulenet.files import STDIN, protect
+from rulenet.cli.common import counted, note, read_options, with_model
+from rulenet.errors import RulenetError, listing, printable, suggestion
+from rulenet.feedback.hopfield import RULES, STATUSES
+from rulenet.files import STDIN, ReadOptions, protect
 from rulenet.model import Model
+from rulenet.words import fold
 
 if TYPE_CHECKING:
+    from rulenet.feedback.table_memory import TableMemory
     from rulenet.learning.hebb import Hebbian
     from rulenet.learning.training import Training
 
@@ -25,7 +30,7 @@ _OPTIONS = {
 @click.option("-o", "--output", metavar="NET.rnet", help="Save the trained network.")
 @click.option("--method", type=click.Choice(list(_OPTIONS)), default="refine", show_default=True)
 @click.option("--use", multiple=True, metavar="COLUMN", help="Also learn from this column.")
-@encoding_option
+@read_options
 @click.option("--seed", default=0, show_default=True, help="Of all that is drawn at random.")
 @click.option("--plot", metavar="FILE", help="refine: the learning curve. hebb: the line.")
 @click.option("--cv", type=int, metavar="K", help="refine: folds to score on, or 0.  [default: 5]")
@@ -40,13 +45,13 @@ _OPTIONS = {
 @click.option("--step", type=float, help="paths: δω, the rise in an epoch.  [default: 0.25]")
 @click.option("--decay", type=float, help="paths: the share lost if unused.  [default: 0.1]")
 @click.option("--epochs", type=int, help="paths: passes over the patterns.  [default: 8]")
-def command(
+def train_command(
     model: Model,
     data: str | None,
     output: str | None,
     method: str,
     use: tuple[str, ...],
-    encoding: str | None,
+    reading: ReadOptions,
     seed: int,
     **options: Any,
 ) -> None:
@@ -78,7 +83,7 @@ def command(
     if data is None and (method != "paths" or use):
         raise click.UsageError("DATA is missing: a table of labelled rows")
 
-    rows = None if data is None else Data(data, use, encoding)
+    rows = None if data is None else Data(data, use, reading)
     if method == "hebb":
         trained = model.hebb(rows, progress=True)
     else:
@@ -116,3 +121,72 @@ def _print_scores(training: "Training", noun: str) -> None:
         before, after = (f"{right:,} ({right * 1000 // rows / 10}%)" for right in rights)
         line = f"{output}: of {counted(rows, noun)} {how}, {before} right before, {after} after"
         click.echo(printable(line))
+
+
+@click.command("recall")
+@click.argument("patterns")
+@click.argument("probes")
+@click.option("-o", "--output", metavar="FILE", help="Write the results to a table file.")
+@click.option(
+    "--rule",
+    type=click.Choice(list(RULES)),
+    default="projection",
+    show_default=True,
+    help="How patterns become weights.",
+)
+@click.option("--keep", multiple=True, metavar="COLUMN", help="A label: copied, not remembered.")
+@read_options
+def recall_command(
+    patterns: str,
+    probes: str,
+    output: str | None,
+    rule: str,
+    keep: tuple[str, ...],
+    reading: ReadOptions,
+) -> None:
+    """Repair noisy or incomplete rows from a Hopfield memory.
+
+    Each row of the table PROBES settles towards a row of the table PATTERNS. Columns hold yes/no
+    events or categories. An `id` column, and those that only PROBES has, pass through.
+
+    \b
+    Examples:
+      rulenet recall examples/faults.csv examples/symptoms.csv
+      rulenet recall examples/faults.csv examples/symptoms.csv |
+        rulenet eval examples/faults.rules -
+    """
+    from rulenet.feedback.table_memory import TableMemory
+    from rulenet.tables.reading import open_table
+    from rulenet.tables.writing import write_table
+
+    protect(output, patterns, probes)
+    if patterns == probes == STDIN:
+        raise click.UsageError("the patterns and the probes cannot both come from standard input")
+    with open_table(patterns, options=reading) as table:
+        headers, memory = table.headers, TableMemory(table.collect(), rule, keep)
+    with open_table(probes, memory.schema, reading) as table:
+        headers = [*headers, *table.headers]
+        for name in keep:
+            if fold(name) not in map(fold, headers):
+                raise RulenetError(
+                    f"there is no column `{name}` to keep", suggestion(name, headers)
+                )
+        write_table(memory.recall(table), output)
+    _note_weaknesses(memory)
+    counts = [f"{memory.statuses[name]:,} {name}" for name in STATUSES if memory.statuses[name]]
+    note(f"{counted(memory.statuses.total(), 'probe')}: {', '.join(counts) or 'nothing to recall'}")
+
+
+def _note_weaknesses(remembered: "TableMemory") -> None:
+    memory, labels, first = remembered.memory, remembered.labels.to_list(), remembered.columns[0]
+    if first.width == len(labels) > 1 and not remembered.labels.name:
+        note(
+            f"`{first.input.name}` differs in every pattern; if it is a label, name it with --keep"
+        )
+    if unstable := memory.unstable():
+        note(f"patterns that are not stable: {listing([str(labels[i]) for i in unstable])}")
+    if pairs := [f"{labels[i]} with {labels[j]}" for i, j in memory.interfering()]:
+        note(f"patterns that interfere: {listing(pairs)}")
+    if 2 * len(labels) > len(memory.weights):
+        load = f"{counted(len(labels), 'pattern')} in {counted(len(memory.weights), 'neuron')}"
+        note(f"the memory is crowded, with {load}; it may repair little")

@@ -1,3 +1,5 @@
+"""`check`."""
+
 import json
 from collections import Counter
 from collections.abc import Iterator
@@ -31,7 +33,7 @@ _NOUNS = {
     "--limit", type=int, help=f"Findings of each kind.  [default: {_PRINTED}, or {LIMIT} in JSON]"
 )
 @json_option
-def command(
+def check_command(
     source: str,
     against: str | None,
     allow: tuple[str, ...],

@@ -1,0 +1,96 @@
+"""`compile`, `import` and `export`: rules and networks from one form to another."""
+
+from pathlib import Path
+
+import click
+
+from rulenet.cli.common import counted, note, read_options, with_model
+from rulenet.errors import RulenetError, printable
+from rulenet.files import STDIN, ReadOptions, protect, replacing
+from rulenet.model import Model, load
+
+
+@click.command("compile")
+@with_model
+@click.option("-o", "--output", metavar="NET.rnet", help="Save the network.")
+def compile_command(model: Model, output: str | None) -> None:
+    """Compile rules, print the network's size and save it.
+
+    \b
+    Example:
+      rulenet compile examples/five.rules -t single-layer -o five.rnet
+    """
+    neurons, synapses, depth = model.compiled.size
+    if output is not None:
+        model.save(output)
+        note(f"saved {output}")
+    ends = counted(len(model.receptors), "receptor"), counted(len(model.decisions), "decision")
+    click.echo(
+        f"{model.target}: {counted(neurons, 'neuron')} ({', '.join(ends)}), "
+        f"{counted(synapses, 'synapse')}, depth {depth}"
+    )
+
+
+@click.command("import")
+@click.argument("file")
+@click.option("-o", "--output", metavar="FILE.rules", help="[default: standard output]")
+def import_command(file: str, output: str | None) -> None:
+    """Write the decision tables of a DMN file as rule text.
+
+    \b
+    Example:
+      rulenet import examples/loan.dmn -o loan.rules
+    """
+    protect(output, file)
+    if output is not None and Path(output).suffix.lower() not in ("", ".rules", ".txt"):
+        help = "end it in .rules; `compile` and `export` write the other formats"
+        raise RulenetError(f"{output} is no name for rule text", help)
+    compiled = load(file).compiled
+    if compiled.trained:
+        raise RulenetError(f"{file} is a trained network", "`export` writes what it has learned")
+    text = compiled.text.encode()
+    if output is None or output == STDIN:
+        click.echo(text, nl=False)
+        return
+    with replacing(output) as scratch:
+        scratch.write_bytes(text)
+    note(f"saved {output}")
+
+
+@click.command("export")
+@with_model
+@click.argument("data", required=False)
+@click.option("-o", "--output", metavar="FILE", required=True, help="Its suffix names the format.")
+@read_options
+def export_command(model: Model, data: str | None, output: str, reading: ReadOptions) -> None:
+    """Write the network as ONNX, Verilog, GraphML or rules.
+
+    FILE ends in .onnx, .v, .graphml or .rules. Verilog is always that of the `threshold` target.
+    A trained network's rules are compared with it on the table DATA.
+
+    \b
+    Examples:
+      rulenet export examples/five.rules -t fuzzy -o five.onnx
+      rulenet export examples/five.rules -o five.v
+    """
+    if model.compiled.trained and Path(output).suffix.lower() == ".rules":
+        _export_rules(model, output, data, reading)
+        return
+    if data is not None:
+        raise click.UsageError("DATA is only for exporting a trained network as .rules")
+    model.export(output)
+    note(f"saved {output}")
+
+
+def _export_rules(model: Model, output: str, data: str | None, reading: ReadOptions) -> None:
+    from rulenet.learning.examples import Data
+
+    extraction = model.extract(None if data is None else Data(data, options=reading))
+    with replacing(output) as scratch:
+        scratch.write_text(extraction.text, encoding="utf-8")
+    note(f"saved {output}")
+    for line in "\n".join(map(str, extraction.changes)).splitlines() or ["no rule changed"]:
+        click.echo(printable(line))
+    rows = counted(extraction.rows, "row" if data else "made-up situation")
+    share = extraction.agreed * 1000 // extraction.rows / 10  # rounded down, so 100% means all
+    click.echo(f"the rules agree with the network on {extraction.agreed:,} of {rows} ({share}%)")
