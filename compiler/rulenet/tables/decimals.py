@@ -28,7 +28,8 @@ def _written_with(mark: str) -> str:
 
 _AMBIGUOUS = _number("[1-9][0-9]?[0-9]?[.,][0-9]{3}")
 _WRITTEN_WITH = {mark: _written_with(mark) for mark in _OTHER}
-_NOT_PLAIN = r"[,\p{Sc}]|\..*\."
+# In a column known to have this mark, what could be more than a number written plainly with it
+_UNUSUAL = {".": r"[,\p{Sc}]|\..*\.", ",": "[^-0-9,]|,.*,", None: "[.,]"}
 
 
 @dataclass
@@ -39,7 +40,12 @@ class _Survey:
     # For each kind of cell with two meanings, the first row that has one and that cell
     doubts: dict[str, tuple[int, str]] = field(default_factory=dict)
 
-    def add(self, cells: pl.Series, first_row: int) -> None:
+    @property
+    def mark(self) -> str | None:
+        return min(self.marks) if len(self.marks) == 1 else None
+
+    def add(self, column: pl.Series, first_row: int) -> None:
+        cells = column.alias("")
         ambiguous = cells.str.contains(_AMBIGUOUS)
         clear = cells.filter(~ambiguous)
         self.marks |= {m for m in _OTHER if clear.str.contains(_WRITTEN_WITH[m]).any()}
@@ -68,17 +74,23 @@ class DecimalMarks:
         """Stops before the first number that stays ambiguous, and then reports it."""
         so_far, row = {name: _Survey() for name in self._numbers}, 1
         for frame in frames:
+            known = {name: self._given or so_far[name].mark for name in so_far if name in frame}
+            unusual = frame.select(
+                _column(frame, n).str.contains(_UNUSUAL[known[n]]).any() for n in known
+            )
+            # No confidence is in the thousands, so there a comma is always the decimal mark.
+            commas = [n for n in self._confidences if n in frame and self._separator != ","]
             plain, doubts = [], []
-            for name in self._to_rewrite(frame, so_far):
-                # Polars would take a name such as ^a.*$ for a pattern.
-                cells, mark = frame[name].alias(""), self._given
-                if name not in so_far:  # no confidence is in the thousands
-                    mark = ","
-                elif mark is None:
-                    so_far[name].add(cells, row)
+            for name, mark in known.items():
+                if not unusual[name][0]:
+                    commas += [name] * (mark == ",")
+                    continue
+                if self._given is None:
+                    so_far[name].add(frame[name], row)
                     mark, unsettled = self._mark(name, so_far[name])
                     doubts += [(at, name, cell) for at, cell in unsettled if at < row + len(frame)]
-                plain.append(_rewritten(cells, mark, grouped=name in so_far).alias(name))
+                plain.append(_rewritten(frame, name, mark or "."))
+            plain += [_column(frame, name).str.replace(",", ".", literal=True) for name in commas]
             batch = Batch(frame, frame.with_columns(plain) if plain else frame)
             if doubts:
                 at, name, cell = min(doubts)
@@ -87,22 +99,12 @@ class DecimalMarks:
             yield batch
             row += len(frame)
 
-    def _to_rewrite(self, frame: pl.DataFrame, so_far: dict[str, _Survey]) -> list[str]:
-        """The columns in which these rows could need rewriting, or show something new."""
-        signs = dict.fromkeys(self._confidences if self._separator != "," else (), ",")
-        for name, survey in so_far.items():
-            pointed = self._given == "." or survey.marks == {"."}
-            signs[name] = _NOT_PLAIN if pointed else "[.,]"
-        names = [name for name in frame.columns if name in signs]
-        tests = (pl.nth(frame.get_column_index(n)).str.contains(signs[n]).any() for n in names)
-        return [found.name for found in frame.select(tests) if found[0]]
-
     def _mark(self, name: str, column: _Survey) -> tuple[str, list[tuple[int, str]]]:
         """The mark to read a column by, and the first cells that it leaves in doubt."""
         if len(column.marks) > 1 or (column.doubts and not column.marks):
             column = self._whole_file[name]
-        if len(column.marks) == 1 or not column.doubts:
-            return min(column.marks, default="."), []
+        if column.mark or not column.doubts:
+            return column.mark or ".", []
         # The other columns can only show that a mark is no thousands separator.
         marks = set().union(*(survey.marks for survey in self._whole_file.values()))
         if len(marks) > 1:
@@ -118,15 +120,19 @@ class DecimalMarks:
         with suppress(RulenetError):  # a malformed line is reported in its turn
             for frame in self._read(list(surveys)):
                 for cells in frame:
-                    surveys[cells.name].add(cells.alias(""), row)
+                    surveys[cells.name].add(cells, row)
                 row += len(frame)
         return surveys
 
 
-def _rewritten(cells: pl.Series, mark: str, grouped: bool) -> pl.Series:
+def _rewritten(frame: pl.DataFrame, name: str, mark: str) -> pl.Expr:
     """Each number that is written with `mark`, with a point and no grouping or currency."""
-    if not grouped:
-        return cells.str.replace(r"^([0-9]*),([0-9]+)$", "${1}.${2}")
-    plain = cells.str.replace_all(rf"[{_OTHER[mark]}]|\s*\p{{Sc}}\s*", "")
-    plain = plain.str.replace(",", ".", literal=True)
-    return plain.zip_with(cells.str.contains(_WRITTEN_WITH[mark]), cells)
+    cells = _column(frame, name)
+    bare = cells.str.replace_all(rf"[{_OTHER[mark]}]|\s*\p{{Sc}}\s*", "")
+    pointed = bare.str.replace(",", ".", literal=True)
+    return pl.when(cells.str.contains(_WRITTEN_WITH[mark])).then(pointed).otherwise(cells)
+
+
+def _column(frame: pl.DataFrame, name: str) -> pl.Expr:
+    """By position, since polars would take a name such as ^a.*$ for a pattern."""
+    return pl.nth(frame.get_column_index(name))

@@ -20,11 +20,12 @@ from rulenet.errors import RulenetError
 from rulenet.schema import Schema
 from rulenet.tables.decimals import DecimalMarks
 from rulenet.tables.table import Batch, HeaderFinder, Table, read_ahead, rows_per_read
-from rulenet.tables.text import BLOCK_BYTES, TextFile
+from rulenet.tables.text import TextFile
 
 _SEPARATORS = "\t;,|"  # those least likely within a header first
 _CHARACTERS_SNIFFED = 2000
 _ROWS_SAMPLED = 1000
+_BLOCK_BYTES = 30 * 2**20  # allocators reuse blocks of up to 32 MiB, rather than map them anew
 _SPACES = " \t"
 _QUOTE, _CR, _LF = b'"\r\n'
 
@@ -51,16 +52,12 @@ class DelimitedTable(Table):
         self._header = header = finder.choose(_possible_headers(head), lambda row: row.cells)
         self._start = file.start + len("".join(header.lines).encode())
         self._syntax = _Syntax(header)
-        with file.path.open("rb") as source:
-            source.seek(self._start)
-            first = source.read(BLOCK_BYTES)
-            first += b"" if source.peek(1) else b"\n"
-        sample = list(islice(self._syntax.rows(first), _ROWS_SAMPLED))
+        sample = list(islice(self._syntax.rows(file.block(self._start, 2**20)), _ROWS_SAMPLED))
         # Some programs end every row but the header with a separator.
         extras = {tuple(cells[len(header.cells) :]) for cells, _ in sample if not _blank(cells)}
         self.headers = finder.headers(header.cells + [""] * (extras == {(b"",)}))
-        row_bytes = sample[-1][1] // len(sample) if sample else BLOCK_BYTES
-        self._block_bytes = min(BLOCK_BYTES, row_bytes * rows_per_read(len(self.headers)))
+        row_bytes = sample[-1][1] // len(sample) if sample else _BLOCK_BYTES
+        self._block_bytes = min(_BLOCK_BYTES, row_bytes * rows_per_read(len(self.headers)))
         self._only_inputs = all(finder.input(cell) for cell in header.cells if cell.strip())
         self._marks = DecimalMarks(self.headers, finder, header.separator, decimal, self._frames)
 
@@ -82,42 +79,38 @@ class DelimitedTable(Table):
 
     def _blocks(self) -> Iterator[_Block]:
         """A faulty row ends its block, and is reported only when it starts the next."""
-        line, content, ended = len(self._header.lines) + 1, b"", False
-        with self._file.path.open("rb") as source:
-            source.seek(self._start)
-            while True:
-                if not ended:
-                    content += source.read(max(self._block_bytes, len(content)))
-                    if (ended := not source.peek(1)) and content[-1:] not in b"\n":
-                        content += b"\n"
-                if not content:
-                    return
-                plain, rows = content[: self._syntax.plain_bytes(content)], None
-                if whole := plain:
-                    with suppress(pl.exceptions.PolarsError):  # too many cells, or not UTF-8
-                        rows = self._parsed(plain)
-                if rows is None:
-                    plain, end = self._rewritten(content, line)
-                    whole, rows = content[:end], self._parsed(plain)
-                if whole:
-                    yield _Block(whole, line, rows, self._cases(rows, plain))
-                    line += len(rows) if whole is plain and b'"' not in whole else _lines(whole)
-                    content = content[len(whole) :]
-                elif ended or len(content) >= limits.LINE_BYTES:
-                    if b'"' not in content:
-                        raise self._file.too_long(line)
-                    help = 'a cell that starts with " ends with one, and any " within it is doubled'
-                    raise self._file.error(line, "a quoted cell does not end properly", help)
+        start, line, size = self._start, len(self._header.lines) + 1, self._block_bytes
+        while content := self._file.block(start, size):
+            plain, rows = content[: self._syntax.plain_bytes(content)], None
+            if whole := plain:
+                with suppress(pl.exceptions.PolarsError):  # too many cells, or not UTF-8
+                    rows = self._parsed(plain)
+            if rows is None:
+                plain, end = self._rewritten(content, line)
+                whole, rows = content[:end], self._parsed(plain)
+            if whole:
+                yield _Block(whole, line, rows, self._cases(rows, plain))
+                line += len(rows) if whole is plain and b'"' not in whole else _lines(whole)
+                start, size = start + len(whole), self._block_bytes
+            elif size < limits.LINE_BYTES:
+                size = min(8 * size, limits.LINE_BYTES)
+            elif b'"' in content:
+                help = 'a cell that starts with " ends with one, and any " within it is doubled'
+                raise self._file.error(line, "a quoted cell does not end properly", help)
+            else:
+                raise self._file.too_long(line)
 
     def _parsed(self, plain: bytes) -> pl.DataFrame:
         """Every column, since polars overlooks extra cells when given fewer."""
+        # It would take a first cell such as x^2 for the start of a packed file.
+        guard = b"" if plain[:2].isascii() and plain[:2] not in (b"", b"x^", b"x\x01") else b"\n"
         return pl.read_csv(
-            b"\n" + plain,  # or polars would take a first cell such as x^2 for a packed file
+            guard + plain,
             has_header=False,
             separator=self._header.separator,
             schema=dict.fromkeys(self.headers, pl.String),
             missing_columns="insert",
-        ).slice(1)
+        ).slice(len(guard))
 
     def _rewritten(self, content: bytes, line: int) -> tuple[bytes, int]:
         """The first rows as plain CSV, as far as they are whole and sound, and where they end."""

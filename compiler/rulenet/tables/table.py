@@ -17,7 +17,7 @@ from rulenet.words import Lookup
 T = TypeVar("T")
 
 _ROWS_PER_READ = 2**18
-_CELLS_PER_READ = 2**22
+_CELLS_PER_READ = 2**23
 
 
 class Batch(NamedTuple):

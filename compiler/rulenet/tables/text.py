@@ -58,6 +58,15 @@ class TextFile:
                 yield line
                 number += line.endswith(("\n", "\r"))
 
+    def block(self, start: int, size: int) -> bytes:
+        """So many bytes and the rest of their last line. The file's last line is given an end."""
+        with self.path.open("rb") as file:
+            file.seek(start + size)
+            size += len(file.readline(limits.LINE_BYTES))
+            file.seek(start)
+            content = file.read(size)
+            return content if content[-1:] in b"\n" or file.peek(1) else content + b"\n"
+
     def require_text(self, content: bytes, line: int) -> None:
         try:
             content.decode()
