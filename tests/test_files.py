@@ -10,6 +10,7 @@ import lzma
 import random
 import subprocess
 import sys
+import tarfile
 import unicodedata
 import zipfile
 from pathlib import Path
@@ -79,6 +80,11 @@ def workbook(**sheets):
     return content.getvalue()
 
 
+def parquet(cases):
+    pl.DataFrame(cases).write_parquet(content := io.BytesIO())
+    return content.getvalue()
+
+
 def zipped(members):
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -98,6 +104,7 @@ PACKAGED = {
     "t.jsonl": JSON_LINES,
     "t.json": json.dumps(CASES).encode(),
     "indented.json": json.dumps(CASES, indent=2).encode("utf-8-sig"),
+    "t.parquet.gzip": parquet(CASES),  # as pandas names one
     "t.xlsx": workbook(Data=CELLS),
     "utf-16.csv": CLEAN.encode("utf-16"),
 }
@@ -410,9 +417,8 @@ def test_what_is_no_number(text):
 @pytest.mark.parametrize("name", ["t.jsonl", "t.json", "t.parquet"])
 def test_nested_fields_are_columns(evaluate, name):
     cases = [{"a": {"b": {"c": 5}, "id": "007"}}, {"a": {"b": {"c": 0}}}, {"a": None}]
-    pl.DataFrame(cases).write_parquet(parquet := io.BytesIO())
     content = {"t.json": json.dumps(cases), "t.jsonl": "\n".join(map(json.dumps, cases))}
-    content, rules = content.get(name, parquet.getvalue()), 'if "a.b.c" > 1 then r'
+    content, rules = content.get(name, parquet(cases)), 'if "a.b.c" > 1 then r'
     rows = evaluate(content, "--keep", "a.id", name=name, rules=rules)
     assert column(rows, "decision.status") == ["certain", "none", "incomplete"]
     assert column(rows, "a.id") == ["007", "", ""]
@@ -513,6 +519,11 @@ def test_json_lines_of_mixed_types(evaluate, run, encoding):
         ("t.json", f"[{CASE}]\n[{CASE}]", "more after the array"),
         ("t.json", "[ ]", "is empty"),
         ("t.zip", zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "holds a.csv, b.csv"),
+        (
+            "t.csv.tar.gz",
+            gzip.compress(tarfile.TarInfo("t.csv").tobuf() + CLEAN.encode()),
+            ".tar archive",
+        ),
         ("t.zip", CLEAN, "cannot read t.zip"),
         ("t.xz", lzma.compress(CLEAN.encode())[:-20], "cannot read t.xz"),
         ("t.bz2", CLEAN, "cannot read t.bz2"),

@@ -32,14 +32,16 @@ _UNPACKERS: dict[str, Callable[[Path], Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+_WORKBOOKS = (".xlsx", ".xlsm")
 _SIGNATURES = {
     ".gz": rb"\x1f\x8b",
     ".bz2": rb"BZh\d1AY&SY",
     ".xz": rb"\xfd7zXZ",
     ".zip": rb"PK\x03\x04",
     ".parquet": rb"PAR1\x15",
-    ".json": rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"',
+    ".tar": rb"(?s).{257}ustar(\0|  \0)",
 }
+_JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
 
 
 @contextmanager
@@ -69,7 +71,9 @@ def _table(
         return parquet.ParquetTable(name, parquet.scan_folder(name, path))
     if suffix in parquet.SUFFIXES:
         return parquet.ParquetTable(name, pl.scan_parquet(path, glob=False))
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in (".tar", *PACKED):
+        raise RulenetError(f"{name} holds a {suffix} archive", "unpack it first")
+    if suffix in _WORKBOOKS:
         from rulenet.tables.workbook import WorkbookTable
 
         return WorkbookTable(name, path, schema, options.sheet, scratch)
@@ -110,11 +114,12 @@ def _unpacked(name: str, scratch: Path) -> tuple[Path, str]:
 
 
 def _format(path: Path, name: str) -> str:
-    """The name's suffix or, if it has none, that of the format which the first bytes show."""
+    """The suffix of the format that the first bytes show, or else the name's own."""
     with path.open("rb") as file:
-        first = file.read(256)
+        first = file.read(512)
+    suffix = Path(name).suffix.lower() or (".json" if re.match(_JSON, first) else "")
     shown = (suffix for suffix, signature in _SIGNATURES.items() if re.match(signature, first))
-    return Path(name).suffix.lower() or next(shown, "")
+    return suffix if suffix in _WORKBOOKS else next(shown, suffix)
 
 
 def _only_member(name: str, archive: zipfile.ZipFile) -> str:

@@ -17,6 +17,7 @@ from rulenet.files import STDIN, PathLike, replacing
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson")
 _PARQUET = (".parquet", ".pq")
+_ROW_GROUP = 2**17
 
 # A spreadsheet computes a cell that starts with a sign, unless it is only numbers or only signs.
 _SIGNED = r"^\s*[-+=@]"
@@ -96,4 +97,6 @@ def _write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
             parts.append(Path(folder) / f"{index}.parquet")
             batch.write_parquet(parts[-1], compression="lz4")
             rows = max(rows, len(batch))
-        pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=rows)
+        # It holds one group's cells, and some kilobytes for each column of every group before.
+        group = min(4 * rows, _ROW_GROUP)
+        pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=group)
