@@ -88,8 +88,8 @@ def test_a_header_too_far_down(run, refusal):
 
 
 def test_a_line_too_long(refusal):
-    Path("t.csv").write_text("a\n" + "1" * limits.LINE_CHARACTERS)
-    assert "line 2: it has 16,777,216 characters or more" in refusal("t.csv")
+    Path("t.csv").write_text("a\n" + "1" * limits.LINE_BYTES)
+    assert "line 2: it is 16 MiB or longer" in refusal("t.csv")
 
 
 def test_a_workbook_too_large(refusal, monkeypatch):

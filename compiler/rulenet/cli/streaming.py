@@ -97,9 +97,9 @@ def _evaluate(
             evaluation = Evaluation(model.decider, table.headers, replace(job.options, keep=keep))
         except RulenetError as error:
             raise RulenetError(f"{table.name}: {error}") from None
-        # Each output has a decision, a score and a status.
+        # Each output has a decision, a score and a status. The engine has a copy of the scores.
         width = (3 + job.options.why) * len(schema.outputs)
-        width += job.options.scores * len(schema.decisions)
+        width += 2 * job.options.scores * len(schema.decisions)
         results = _results(evaluation, table.given_and_plain(evaluation.columns, width), keep)
         if progress:
             results = _with_progress(results)

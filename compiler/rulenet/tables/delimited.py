@@ -164,7 +164,7 @@ class _Syntax:
         """Where the last whole row ends, or 0 unless all is as in RFC 4180."""
         end = 0 if self._padded else content.rfind(b"\n") + 1
         codes = np.frombuffer(content, np.uint8, end)
-        if b"\r" in content and ((codes[:-1] == _CR) & (codes[1:] != _LF)).any():
+        if _lone_crs(content):
             return 0
         if b'"' not in content:
             return end
@@ -214,8 +214,14 @@ def _blank(cells: list[bytes]) -> bool:
 
 
 def _lines(content: bytes) -> int:
-    lone = content.count(b"\r") - content.count(b"\r\n") if b"\r" in content else 0
-    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == _LF)) + lone
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == _LF)) + _lone_crs(content)
+
+
+def _lone_crs(content: bytes) -> int:
+    if b"\r" not in content:
+        return 0
+    codes = np.frombuffer(content, np.uint8)
+    return int(np.count_nonzero(codes.take(np.flatnonzero(codes == _CR) + 1, mode="clip") != _LF))
 
 
 def _possible_headers(lines: list[str]) -> Iterator[_Header]:

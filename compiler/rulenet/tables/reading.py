@@ -52,7 +52,7 @@ def open_table(
 
     `schema` finds the header below a title. An error in a cell is told its place in the file.
     """
-    with tempfile.TemporaryDirectory(prefix="rulenet-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="rulenet-", ignore_cleanup_errors=True) as scratch:
         shown, options = "<stdin>" if name == STDIN else name, options or ReadOptions()
         with reading(shown):
             table = _table(shown, *_unpacked(name, Path(scratch)), schema, options, Path(scratch))

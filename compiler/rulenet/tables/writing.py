@@ -17,7 +17,8 @@ from rulenet.files import STDIN, PathLike, replacing
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson")
 _PARQUET = (".parquet", ".pq")
-_ROW_GROUP = 2**17
+_GROUP_ROWS = 2**17
+_GROUP_CELLS = 2**25
 
 # A spreadsheet computes a cell that starts with a sign, unless it is only numbers or only signs.
 _SIGNED = r"^\s*[-+=@]"
@@ -92,11 +93,10 @@ def _as_text(column: pl.Series) -> pl.Series:
 def _write_parquet(batches: Iterable[pl.DataFrame], path: Path) -> None:
     # Polars cannot append to a Parquet file, but it can stream many parts into one.
     with tempfile.TemporaryDirectory(prefix=".rulenet-", dir=path.parent) as folder:
-        parts, rows = [], 1
+        parts = []
         for index, batch in enumerate(batches):
             parts.append(Path(folder) / f"{index}.parquet")
             batch.write_parquet(parts[-1], compression="lz4")
-            rows = max(rows, len(batch))
         # It holds one group's cells, and some kilobytes for each column of every group before.
-        group = min(4 * rows, _ROW_GROUP)
+        group = min(_GROUP_ROWS, _GROUP_CELLS // batch.width + 1)
         pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=group)
