@@ -73,7 +73,7 @@ def exports(folder: Path) -> None:
     for size in (400, 4_000, 40_000):
         workload = workloads.overlapping(size)
         [compiling] = seconds(partial(rulenet.compile, workload.text), rounds=1, warm=False)
-        model, x = rulenet.compile(workload.text), workload.confidences(64, "C")
+        model, x = rulenet.compile(workload.text, "gates"), workload.confidences(64, "C")
         for suffix in (".onnx", ".v", ".graphml")[: 2 if size > 10_000 else 3]:
             path = folder / f"net{suffix}"
             [taken] = seconds(partial(model.export, path), rounds=1, warm=size < 1000)

@@ -20,9 +20,9 @@ FUZZYLITE_PYTHON = ROOT / ".venv-fuzzylite/bin/python"
 
 
 def run() -> None:
-    section("scores beside ONNX Runtime")
+    section("gates scores beside ONNX Runtime")
     thousand = workloads.overlapping(1000)
-    beside_onnx(thousand.name, rulenet.compile(thousand.text), 400_000, goals=(25, 20))
+    beside_onnx(thousand.name, rulenet.compile(thousand.text, "gates"), 400_000, goals=(25, 20))
     classic = rulenet.compile(thousand.text, floor=0, delta=0.4)
     beside_onnx(f"{thousand.name}, classic", classic, 400_000, goals=(12, 12))
     beside_onnx(f"{thousand.name}, fuzzy", rulenet.compile(thousand.text, "fuzzy"), 400_000)
@@ -38,11 +38,13 @@ def run() -> None:
         (workloads.overlapping(10_000), 32_768),
     ]:
         beside_onnx(
-            f"{workload.name}, {len(workload.widths)} inputs", rulenet.compile(workload.text), rows
+            f"{workload.name}, {len(workload.widths)} inputs",
+            rulenet.compile(workload.text, "gates"),
+            rows,
         )
     for name in ("c6288", "c7552"):
         if (path := DATA / f"iscas85/{name}.rules").exists():
-            beside_onnx(f"ISCAS {name}", rulenet.load(path), 200_000)
+            beside_onnx(f"ISCAS {name}", rulenet.load(path, "gates"), 200_000)
 
     section("fuzzy scores beside KLay and pyfuzzylite")
     beside_klay(thousand, 16_384, goal=40)
@@ -52,7 +54,7 @@ def run() -> None:
     beside_fuzzylite(thousand)
 
     section("two threads beside one")
-    model, x = rulenet.compile(thousand.text), thousand.confidences(2_000_000)
+    model, x = rulenet.compile(thousand.text, "gates"), thousand.confidences(2_000_000)
     one, two = seconds(lambda: model.scores(x, 1), lambda: model.scores(x, 2))
     report(thousand.name, one / two, f"{rate(len(x), two)} / {rate(len(x), one)}", 1.7)
 
@@ -76,7 +78,7 @@ def near_load_limit(model: rulenet.Model, x: np.ndarray) -> None:
 
 
 def near_memory_limit(workload: workloads.Workload, rows: int) -> None:
-    model, x = rulenet.compile(workload.text), workload.confidences(rows)
+    model, x = rulenet.compile(workload.text, "gates"), workload.confidences(rows)
     ours, copy = seconds(lambda: model.scores(x, 1), lambda: x.copy("F"))
     rates = 4e-9 * rows * (x.shape[1] + len(model.decisions)) / ours, 2e-9 * x.nbytes / copy
     detail = "{:.1f} / {:.1f} GB/s".format(*rates)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import click
 
 from rulenet import RulenetError
-from rulenet.extras import needing
+from rulenet.errors import needing
 from rulenet.feedback import SelfWiring
 from rulenet.feedback.drawing import to_dot
 from rulenet.render.formats import render

@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -58,7 +57,7 @@ def test_against(run):
 
 def test_a_trained_network_is_not_vouched_for(run):
     compiled = rulenet.load(EXAMPLES / "five.rules").compiled
-    rulenet.Model(replace(compiled, trained="kbann")).save("trained.rnet")
+    rulenet.Model(compiled.trained("kbann", compiled.schema, compiled.network)).save("trained.rnet")
     result = run("check", "trained.rnet", "--json")
     assert "before training" in result.stderr and json.loads(result.stdout)["trained"]
 

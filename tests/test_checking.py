@@ -7,7 +7,7 @@ import pytest
 
 import rulenet
 from oracle import RandomRules
-from rulenet.checking import sampling
+from rulenet.checking import search
 
 SEEDS = range(60)
 
@@ -43,7 +43,7 @@ def truths(rulebase):
     for states in itertools.product(*(range(input.states) for input in inputs)):
         events = zip(inputs, states, strict=True)
         row = [event == state for input, state in events for event in range(len(input.events))]
-        for op, operands, quorum in rulebase.nodes[len(row) :]:
+        for op, operands, quorum, _ in rulebase.nodes[len(row) :]:
             count = sum(row[operand] for operand in operands)
             least = {"AND": len(operands), "ATLEAST": quorum}.get(op.name, 1)
             row.append((count >= least) != (op.name == "NOT"))
@@ -95,7 +95,7 @@ def test_every_conflicting_pair_is_found(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_waste_agrees_with_brute_force(seed, sampled, monkeypatch):
     if not sampled:
-        monkeypatch.setattr(sampling.Sample, "of", lambda *_: sampling.Sample(set(), set(), set()))
+        monkeypatch.setattr(search.Sample, "of", lambda *_: search.Sample(set(), set(), set()))
     rules = RandomRules(seed)
     model = rulenet.compile(rules.text)
     rulebase, report = model.rulebase, model.check()

@@ -226,7 +226,7 @@ def test_every_librarys_blank_is_a_blank(blank):
 
 def test_confidences_for_values_that_an_open_group_does_not_list_add_up():
     model = rulenet.compile("if city = Paris then P; if city != Paris then Q", "probability")
-    case = model.decider.cases.parse(["city=Paris=0.4", "city=Rome=0.35", "city=Oslo=0.25"])
+    case = model.evaluator.cases.parse(["city=Paris=0.4", "city=Rome=0.35", "city=Oslo=0.25"])
     for row in (model.decide(case), model.evaluate(pl.DataFrame([case])).row(0, named=True)):
         assert (row["decision"], row["decision.score"]) == ("Q", pytest.approx(0.6))
 

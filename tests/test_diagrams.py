@@ -7,7 +7,7 @@ import rulenet
 from conftest import EXAMPLES
 from rulenet.feedback.drawing import draw
 from rulenet.feedback.selfwiring import SelfWiring
-from rulenet.lowering import TARGETS
+from rulenet.target import TARGETS
 
 FIVE = EXAMPLES / "five.rules"
 NAMES = ['say "hi"', "a\\N\\", "<b>x</b>", "&amp;", "дождь"]

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,8 +7,8 @@ import pytest
 import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules
-from rulenet.lowering import TARGETS
 from rulenet.network import NetworkBuilder, Transfer
+from rulenet.target import TARGETS
 
 FIVE, SPEEDING = EXAMPLES / "five.rules", EXAMPLES / "speeding.rules"
 
@@ -73,7 +72,7 @@ def test_a_trained_network_names_its_strong_synapses():
     builder = NetworkBuilder(["a", "b", "c"])
     d = builder.add("d", [0, 1, 2], [4, 4, 0.01], transfer=Transfer.SIGMOID, threshold=6)
     network = builder.build([d], [builder.add("no decision", [d], [-1], bias=1)])
-    model = rulenet.Model(replace(compiled, network=network, trained="refine"))
+    model = rulenet.Model(compiled.trained("refine", compiled.schema, network))
     ground = model.explain({"a": 1, "b": 1, "c": 1}).outputs[0].grounds[0]
     assert ([(p.text, p.weight) for p in ground.parts], ground.omitted) == ([("a", 4), ("b", 4)], 1)
     assert ground.excitation == pytest.approx(1 / (1 + np.exp(-2.01)))

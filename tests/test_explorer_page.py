@@ -102,7 +102,7 @@ def test_numbers_smooth_ranges_blanks_and_several_outputs(visit):
     expect_verdict(page, "no decision", "incomplete", output=1)
     expect(page.locator("#bad-case")).to_be_empty()
     slide(page, "speed = [130, inf)", 1)
-    expect(page.locator("#payoff")).to_have_text("expected payoff 150")
+    expect(page.locator("#payoff")).to_have_text("expected payoff 75")
 
 
 def test_open_and_long_groups_and_tests_for_a_blank(visit):
@@ -114,6 +114,8 @@ def test_open_and_long_groups_and_tests_for_a_blank(visit):
     expect_verdict(page, "far", "certain")
     page.get_by_text("21 confidences").click()
     slide(page, "city = c7", 0.9)
+    expect_verdict(page, "far", "uncertain")
+    slide(page, "city = ...", 0.1)
     expect_verdict(page, "near", "uncertain")
     press(page, "insured", "blank")
     expect(page.locator(".verdict strong")).to_have_text("ask")
@@ -161,7 +163,7 @@ def test_a_finding_loads_its_situation(visit):
 
 
 def test_saving_keeps_the_case_and_an_error_keeps_the_network(visit, source):
-    page = visit("input a: p, q, r\ninput b\nif q & b then old")
+    page = visit("input a: p, q, r\ninput b\nif q & b then old\ntarget gates")
     slide(page, "a = q", 0.8)
     source.write_text("input a: p, q, r\ninput b\nif q & then old")
     expect(page.locator("#fault")).to_contain_text("explored.rules:3:8")
@@ -210,7 +212,7 @@ def test_a_long_check_holds_up_nothing_and_ends_when_the_rules_change(visit, sou
         page.get_by_label(f"value of p{pigeon}", exact=True).select_option(f"h{pigeon}")
     press(page, "p12", "blank")
     press(page, "p13", "blank")
-    expect(page.locator(".verdict .tag")).to_have_text("incomplete")
+    expect(page.locator(".verdict .tag")).to_have_text("certain")
     expect(page.locator("#check-status")).to_have_text("running")
     source.write_text(FIVE)
     expect(page.locator("#check-status")).to_have_text("passed")

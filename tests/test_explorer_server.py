@@ -9,8 +9,7 @@ import rulenet
 from conftest import EXAMPLES
 from exploring import exploring
 from rulenet.explorer import picture
-from rulenet.explorer.controls import control
-from rulenet.explorer.scene import Scene
+from rulenet.explorer.scene import Scene, control
 from rulenet.explorer.source import Source
 
 FIVE = EXAMPLES / "five.rules"

@@ -14,11 +14,12 @@ import pytest
 import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules
+from rulenet.compiled import Compiled
 from rulenet.exporters.onnx import to_onnx
-from rulenet.lowering import TARGETS, Target
+from rulenet.lowering import Lowered
 from rulenet.network import Combine, NetworkBuilder, Transfer
-from rulenet.runtime.compiled import Compiled
 from rulenet.schema import Input, Output, Schema
+from rulenet.target import TARGETS, Target
 
 AWKWARD = r"""
 input "a <b> & \"c\"": "module", "*/ x", "größe\\"
@@ -86,7 +87,9 @@ def test_onnx_has_every_kind_of_neuron(combine, transfer, precise):
     ]
     network = builder.build(neurons, [0], precise=precise)
     schema = Schema(tuple(inputs), (Output("y", tuple(map(str, neurons))),))
-    assert_onnx_agrees(rulenet.Model(Compiled(schema, network, Target(), "", "by hand")))
+    assert_onnx_agrees(
+        rulenet.Model(Compiled(schema, Lowered(network), Target.of().trained("by hand"), ""))
+    )
 
 
 @pytest.mark.parametrize("rows", [0, 1, 3])
@@ -98,7 +101,7 @@ def test_onnx_of_rules_that_read_nothing(rows):
 def test_onnx_grows_with_the_layers_and_not_with_the_neurons():
     r = np.random.default_rng(0)
     rules = (f"if a{a} & b{b} & c{c} then d{a % 3}" for a, b, c in r.integers(99, size=(3000, 3)))
-    model = rulenet.compile("\n".join(rules))
+    model = rulenet.compile("\n".join(rules), "gates")
     content = to_onnx(model.compiled)
     assert len(onnx.load_from_string(content).graph.node) < 60
     assert len(content) < 16 * len(model.network.sources)

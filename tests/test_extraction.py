@@ -7,13 +7,12 @@ import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules
 from rulenet.learning.sigmoids import sigmoid_network
-from rulenet.runtime.compiled import Compiled
 
 
 def untouched(text):
     """A model that counts as trained, and still computes its rules."""
     rules = rulenet.compile(text, "fuzzy").compiled
-    return rulenet.Model(Compiled(rules.schema, rules.network, rules.target, text, "refine"))
+    return rulenet.Model(rules.trained("refine", rules.schema, rules.network))
 
 
 def test_an_unchanged_network_gives_back_rules_that_mean_the_same():
@@ -31,7 +30,7 @@ def test_an_unchanged_network_gives_back_rules_that_mean_the_same():
 def test_the_sigmoids_of_the_examples_read_back_unchanged(name):
     rules = rulenet.load(EXAMPLES / f"{name}.rules").compiled
     network = sigmoid_network(rules.rulebase, rules.schema)
-    trained = rulenet.Model(Compiled(rules.schema, network, rules.target, rules.text, "refine"))
+    trained = rulenet.Model(rules.trained("refine", rules.schema, network))
     extraction = trained.extract()
     assert (extraction.changes, extraction.agreement) == ((), 1)
     assert rulenet.compile(extraction.text).compiled.schema.outputs == rules.schema.outputs

@@ -147,7 +147,7 @@ def test_a_saved_table_reads_as_a_clean_one(evaluate, way):
     rows = evaluate(SAVED[way], "--keep", "id")
     assert column(rows) == ACTIONS
     assert [next(iter(row.values())).strip() for row in rows] == list("12345678")
-    assert rows[2]["action.score"] == "0.9375"
+    assert rows[2]["action.score"] == "0.75"
 
 
 @pytest.mark.parametrize("name", PACKAGED)

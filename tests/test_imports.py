@@ -10,11 +10,12 @@ PACKAGE = ROOT / "compiler" / "rulenet"
 
 # Each part may import only the parts before it.
 ORDER = """
-    limits errors collector extras files words schema rulebase network
+    limits errors collector files words schema rulebase network target
     language logic engine evidence tables
     lowering importers
+    compiled rnet sources
     runtime
-    analysis checking render
+    explain checking render
     learning exporters feedback
     model sklearn cluster __init__
     explorer cli __main__

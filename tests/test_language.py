@@ -52,7 +52,7 @@ def test_equal_conditions_score_alike(written, meant):
 
 def test_else_binds_to_the_nearest_if():
     text = "if a then if b then X else Y"
-    assert decided(text, {"a": 1}) == "Y"
+    assert decided(text, {"a": 1, "b": 0}) == "Y"
     assert decided(text, {"b": 1}) is None
 
 
@@ -161,7 +161,7 @@ SHAPES = {
 def test_ten_thousand_of_a_kind_compile_to_linear_size(shape, case, expected):
     model = rulenet.compile(SHAPES[shape](10_000))
     assert len(model.network.sources) < 7 * 10_000
-    assert model.decide(case)["decision"] == expected
+    assert model.decide(case, rest_absent=True)["decision"] == expected
 
 
 def test_an_error_shows_position_excerpt_and_help():

@@ -46,7 +46,7 @@ LONG = {
 @pytest.mark.parametrize("chain", LONG)
 def test_chains_may_be_of_any_length(chain):
     case = {"a": 1, "x": DEEP} if chain == "else if" else {"a": 1}
-    assert rulenet.compile(LONG[chain]).decide(case)["decision"] == "r"
+    assert rulenet.compile(LONG[chain]).decide(case, rest_absent=True)["decision"] == "r"
 
 
 def test_a_rule_file_too_large(tmp_path):

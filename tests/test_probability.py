@@ -13,7 +13,7 @@ import rulenet
 import test_properties
 from oracle import RandomRules
 from rulenet.engine import Engine
-from rulenet.logic import cells, diagrams, formula
+from rulenet.logic import bdd, formula, mdd, partition
 from rulenet.network import Combine
 
 
@@ -32,7 +32,7 @@ def assert_matches_brute_force(text, seed):
         given = row[events]
         weights *= (given / given.sum() if input.exclusive else np.append(given, 1 - given))[state]
         certain.append(state[:, None] == np.arange(len(given)))
-    logic, rows = model.compiled.logic, np.hstack(certain).astype(float)
+    logic, rows = model.compiled.logic.network, np.hstack(certain).astype(float)
     holds = Engine(logic, logic.scored).run(rows)
     np.testing.assert_allclose(chances(model, row), weights @ holds, rtol=1e-5, err_msg=text)
     assert (Engine(model.network, model.network.scored).run(rows) == holds).all(), text
@@ -69,12 +69,24 @@ def tree_rules(leaves, seed):
 
 @pytest.fixture
 def without_cells(monkeypatch):
-    monkeypatch.setattr(cells.Cutter, "partition", lambda *_: None)
+    monkeypatch.setattr(partition.Cutter, "partition", lambda *_: None)
 
 
 @pytest.fixture
 def without_diagrams(monkeypatch):
-    monkeypatch.setattr(diagrams, "branches", lambda *_: pytest.fail("it took a diagram"))
+    for kind in (mdd, bdd):
+        monkeypatch.setattr(kind, "branches", lambda *_: pytest.fail("it took a diagram"))
+
+
+@pytest.fixture
+def large_diagrams(monkeypatch):
+    monkeypatch.setattr(mdd, "STEPS_PER_BRANCH", 10**9)
+
+
+@pytest.fixture(params=["small", "large"])
+def each_diagram(request):
+    if request.param == "large":
+        request.getfixturevalue("large_diagrams")
 
 
 def test_an_answer_despite_blanks_holds_for_every_filling():
@@ -88,13 +100,13 @@ def test_it_matches_brute_force():
         assert_matches_brute_force(fault_tree(seed), seed)
 
 
-def test_diagrams_match_brute_force(without_cells):
+def test_diagrams_match_brute_force(without_cells, each_diagram):
     for seed in range(15):
         assert_matches_brute_force(RandomRules(seed).text, seed)
         assert_matches_brute_force(fault_tree(seed), seed)
 
 
-def test_many_cuts_match_brute_force_in_a_diagram(without_cells):
+def test_many_cuts_match_brute_force_in_a_diagram(without_cells, each_diagram):
     rules = [f"if t in [{i}, {i + 40}) & x{i % 3} then d{i % 2}" for i in range(0, 300, 7)]
     assert_matches_brute_force("\n".join(rules), seed=0)
 
@@ -187,17 +199,17 @@ def test_reordering_rules_never_changes_a_score():
 )
 def test_past_a_budget_it_refuses_and_names_the_alternatives(budgets, monkeypatch):
     for name, budget in budgets.items():
-        monkeypatch.setattr(diagrams, name, budget)
+        monkeypatch.setattr(bdd, name, budget)
     r = random.Random(0)
     rules = [f"if {' & '.join(f'x{i}' for i in r.sample(range(60), 4))} then d" for _ in range(99)]
     with pytest.raises(rulenet.RulenetError, match=r"(?s)overlap in too many ways.*`gates`"):
         rulenet.compile("\n".join(rules), "probability")
 
 
-def test_a_diagram_that_would_make_too_large_a_network_is_refused(monkeypatch):
+def test_a_diagram_that_would_make_too_large_a_network_is_refused(monkeypatch, large_diagrams):
     text = "\n".join(f"if x{i} & x{i + 1} then d" for i in range(40))
     rulenet.compile(text, "probability")
-    monkeypatch.setattr(diagrams, "BRANCHES", 50)
+    monkeypatch.setattr(bdd, "BRANCHES", 50)
     with pytest.raises(rulenet.RulenetError, match="overlap in too many ways"):
         rulenet.compile(text, "probability")
 

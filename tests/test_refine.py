@@ -12,7 +12,7 @@ from conftest import EXAMPLES
 from oracle import RandomRules, neuron_values
 from rulenet import RulenetError
 from rulenet.learning import refine, sigmoids
-from rulenet.learning.gradient import Backpropagation
+from rulenet.learning.descent import Backpropagation
 
 LOANS = pl.read_csv(EXAMPLES / "loans.csv")
 

@@ -10,7 +10,8 @@ import pytest
 import rulenet
 from fuzz.saved_network import members_of, zipped
 from rulenet import limits
-from rulenet.lowering import TARGETS
+from rulenet.lowering.gates import Gates
+from rulenet.target import TARGETS
 
 # Never write these files again: they stand for what users have saved.
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -37,6 +38,38 @@ def test_version_1_opens_whole(target, score):
     assert model.scores([[1, 0, 0, 1, 0, 0, 0.7, 0, 0, 1, 1, 0]])[0, 0] == pytest.approx(score)
     row = model.decide(case | {"car": "coupé", "tier": None, "speed": 95})
     assert (row["action"], row["inspect"], row["payoff"] > 0) == ("warn", True, True)
+
+
+RELEASED = json.loads((FIXTURES / "v1" / "expected.json").read_text("utf-8"))
+
+
+@pytest.mark.parametrize("name", RELEASED)
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_version_1_has_the_releases_rows_and_explanations(name, saved_again, tmp_path):
+    model = rulenet.load(FIXTURES / "v1" / f"{name}.rnet")
+    if saved_again:
+        model.save(tmp_path / "again.rnet")
+        model = rulenet.load(tmp_path / "again.rnet")
+    assert model.target == RELEASED[name]["target"]
+    for known in RELEASED[name]["cases"]:
+        row, expected = model.decide(known["case"], scores=True), known["row"]
+        explanation = repr(model.explain(known["case"], model.decisions[0])).split("\n")
+        if name == "probability":  # its conditions have gained their chances, and false its score
+            expected = expected | {"inspect.score": expected["inspect=true"]}
+            assert explanation[0] == known["explanation"][0]
+        elif name != "reworded":  # its text has gained quotes
+            assert explanation == known["explanation"]
+        assert row == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["gates", "auto"])
+def test_version_2_is_explained_without_wiring_its_rules_again(name, monkeypatch):
+    monkeypatch.delattr(Gates, "conjunction")
+    model = rulenet.load(FIXTURES / "v2" / f"{name}.rnet")
+    explanation = model.explain({"car": "sedan", "raining": 0.7, "speed": 115, "load": 0.5})
+    score = {"gates": 0.85, "auto": 0.7}[name]
+    assert model.target == name
+    assert explanation.outputs[0].grounds[0].parts[0].excitation == pytest.approx(score)
 
 
 @pytest.mark.parametrize("target", TARGETS)
@@ -77,7 +110,7 @@ DAMAGE = {
     "upgrade rulenet": with_header(version=lambda _: 1000),
     "differ in length": with_header(names=lambda names: names[:-1]),
     "share a name": with_header(names=lambda names: ["x"] * len(names)),
-    "surrogates": with_header(names=lambda names: ["\ud800", *names[1:]]),
+    "surrogate": with_header(names=lambda names: ["\ud800", *names[1:]]),
     "a line that the rules lack": with_header(lines=lambda lines: [*lines[:-1], [99]]),
     "`load` is inconsistent": with_header(inputs=overlapping),
     "does not fit": with_header(outputs=lambda outputs: outputs[:1]),
@@ -96,10 +129,18 @@ def test_damage_is_refused(load, message):
         load(DAMAGE[message])
 
 
-def test_other_rules_than_the_networks_are_not_used_to_explain_it(load):
-    model = load(zipped(MEMBERS | {"rules.txt": "\n" * 20 + "if a then b"}))
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_other_rules_than_the_networks_are_not_used_to_explain_it(load, version):
+    members = members_of((FIXTURES / version / "gates.rnet").read_bytes())
     with pytest.raises(rulenet.RulenetError, match="does not fit its rules"):
-        _ = model.rulebase
+        _ = load(zipped(members | {"rules.txt": "\n" * 20 + "if a then b"})).rulebase
+
+
+def test_a_map_of_other_nodes_is_not_used(load):
+    members = members_of((FIXTURES / "v2" / "gates.rnet").read_bytes())
+    reworded = members["rules.txt"].replace(b"(raining | heavy)", b"(raining | light)")
+    with pytest.raises(rulenet.RulenetError, match="does not fit its rules"):
+        _ = load(zipped(members | {"rules.txt": reworded})).rulebase
 
 
 @pytest.mark.parametrize("limit", ["SAVED_NETWORK_BYTES", "SAVED_HEADER_BYTES"])

@@ -21,6 +21,7 @@ RULES = "if a & x > 5 then r"
 ROWS = "a,x\n" + "1,7\n0.5,\n" * 50_000
 RULENET = [sys.executable, "-m", "rulenet"]
 
+linux = pytest.mark.skipif(sys.platform != "linux", reason="reads the threads from /proc")
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals, forks and resource limits")
 
 
@@ -239,14 +240,36 @@ def in_child():
 in_child()
 for use in uses:
     use()
-rulenet.tables.forks._PATIENCE_SECONDS = 0.2
 in_child()
 """
 
 
-@posix
+FORKING_FIRST = """
+import os, signal, polars as pl
+
+frame = pl.read_csv("t.csv").head(1)
+for use in ("evaluate(frame)", "explain(frame)", "refine(frame)", "refine('t.csv')"):
+    if os.fork() == 0:
+        signal.alarm(60)
+        import rulenet
+        try:
+            eval(f"rulenet.load('r.rules').{use}")
+        except rulenet.RulenetError as error:
+            print(error, flush=True)
+        os._exit(0)
+    os.wait()
+"""
+
+
+@linux
+def test_a_fork_before_rulenet_is_imported_is_noticed_too():
+    result = subprocess.run([sys.executable, "-c", FORKING_FIRST], capture_output=True, text=True)
+    assert result.stdout.count("forked after polars had run") == 4
+
+
+@linux
 def test_after_a_fork_a_model_works_or_says_why_not():
     result = subprocess.run([sys.executable, "-c", FORKING], capture_output=True, text=True)
     *answers, refusal, help = result.stdout.splitlines()
-    assert answers == ["r", "100000.0", "r", "r", "100000.0"]
+    assert answers == ["r", "50000.0", "r", "r", "50000.0"]
     assert "forked after polars had run" in refusal and "spawn" in help

@@ -13,9 +13,9 @@ import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules, neuron_values
 from rulenet import RulenetError
-from rulenet.analysis import matrix as matrices
-from rulenet.analysis.chains import MOST_COUNTED
-from rulenet.lowering import TARGETS
+from rulenet.explain import matrix as matrices
+from rulenet.explain.paths import MOST_COUNTED
+from rulenet.target import TARGETS
 
 FIVE = EXAMPLES / "five.rules"
 
@@ -144,12 +144,14 @@ def test_the_wave_ends_at_the_scores(target):
     for tick in model.ticks(case):
         levels |= tick.excited | tick.changed | dict.fromkeys(tick.silenced, 0)
         assert max(levels.values()) < 10
+    if target in ("auto", "probability"):  # their ticks run `gates`
+        model = rulenet.load(FIVE, "gates")
     row, names = model.decide(case, scores=True), ["R1", "R2", "R3", "R4", "R5"]
     assert [levels.get(n, 0) for n in names] == pytest.approx([row[f"decision={n}"] for n in names])
 
 
 def test_a_negation_is_reported_apart():
-    path = rulenet.compile("if a & !b then c").paths(case={"a": 1})
+    path = rulenet.compile("if a & !b then c").paths(case={"a": 1, "b": 0})
     assert (path.neurons, path.negations) == (["a", "c"], ["!b"])
 
 

@@ -10,8 +10,7 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from rulenet.engine import core_count
-from rulenet.errors import RulenetError
-from rulenet.extras import needing
+from rulenet.errors import RulenetError, needing
 from rulenet.model import Model
 
 with needing("dask"):

@@ -1,7 +1,8 @@
 """Every error that a user can cause, and how it reads."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from unicodedata import east_asian_width
 
@@ -45,6 +46,7 @@ class Problem:
     start: int
     end: int
     help: str = ""
+    fix: str = ""  # what to write there, to keep the plainest reading
 
     def render(self, text: str, filename: str) -> str:
         line_start = text.rfind("\n", 0, self.start) + 1
@@ -106,3 +108,15 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "") -> str:
 
 def _cells(text: str) -> int:
     return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Wraps the imports of an optional extra, to say how to install it if they fail."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise RulenetError(
+            f"this needs the package `{error.name}`, which is not installed",
+            f'in a clone of rulenet, run: pip install ".[{extra}]"',
+        ) from None

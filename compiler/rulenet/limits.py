@@ -26,5 +26,10 @@ EXPANSION_STEPS = 3_000_000
 COMPARED_ROWS = 2**22
 COMPARED_SYNAPSE_ROWS = 2**34
 
-# Ways to fill in one row's blanks that are tried one by one
-FILLINGS = 64
+# Ways to fill in the blanks of a row with confidences that are tried one by one
+FILLINGS = 4096
+# The solver's conflicts, for each question about a row that is certain but for its blanks
+BLANK_CONFLICTS = 20_000
+
+# `at`, on an output whose chances are estimated
+LEAST_ESTIMATED_LEVEL = 0.02

@@ -8,37 +8,36 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
+from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
 from rulenet.evidence.batch import Evidence
 from rulenet.evidence.case import Given
 from rulenet.files import PathLike
-from rulenet.lowering import Target
 from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
-from rulenet.runtime.clerk import Clerk, Row
-from rulenet.runtime.compiled import Compiled
-from rulenet.runtime.decider import Decider
-from rulenet.runtime.sources import compile_text, open_source
-from rulenet.tables.forks import require_polars
+from rulenet.runtime.evaluator import Evaluator
+from rulenet.runtime.results import Options, Row, result_row
+from rulenet.runtime.shortcut import Shortcut
+from rulenet.sources import compile_text, open_source
 
 if TYPE_CHECKING:
     import networkx as nx
 
-    from rulenet.analysis.anatomy import Anatomy, Names
-    from rulenet.analysis.explanation import Explainer, Explanation
-    from rulenet.analysis.ticks import Pipeline, Tick
     from rulenet.checking import Report
+    from rulenet.explain.explanation import Explainer, Explanation
+    from rulenet.explain.ticks import Pipeline, Tick
+    from rulenet.explain.view import Names, NetworkView
     from rulenet.learning.examples import Data
     from rulenet.learning.extraction import Extraction
     from rulenet.learning.training import Training
     from rulenet.render.display import Diagram, ShownMatrix, ShownPath
 
 
-def compile(text: str, target: str = "gates", **options: float | None) -> Model:
+def compile(text: str, target: str | None = None, **options: float | None) -> Model:
     """Compile rule text. The options are `floor`, `delta`, `fan_in`, `weight` and `threshold`."""
     if not isinstance(text, str):
         raise RulenetError("`compile` takes rule text", "`load` takes the name of a file")
-    return Model(compile_text(text, Target.of(target, **options)))
+    return Model(compile_text(text, target, **options))
 
 
 def load(source: PathLike, target: str | None = None, **options: float | None) -> Model:
@@ -61,7 +60,7 @@ class Model:
     """
 
     def __init__(self, compiled: Compiled, training: Training | None = None) -> None:
-        self.compiled, self.decider = compiled, Decider(compiled)
+        self.compiled, self.evaluator = compiled, Evaluator(compiled)
         self.training = training  # the report, if this model has just been trained
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -86,8 +85,20 @@ class Model:
         return self.compiled.target.name
 
     @property
+    def exact(self) -> bool:
+        """No score is an estimate."""
+        return not self.estimated
+
+    @property
+    def estimated(self) -> tuple[str, ...]:
+        """The outputs whose scores on uncertain rows are estimates."""
+        return self.compiled.estimated
+
+    @property
     def network(self) -> Network:
-        return self.compiled.network
+        """Under `probability`, the products and sums that give its scores."""
+        compiled = self.compiled
+        return compiled.chances.network if compiled.target.chances == "exact" else compiled.network
 
     @property
     def rulebase(self) -> RuleBase:
@@ -95,10 +106,11 @@ class Model:
 
     def scores(self, x: ArrayLike, threads: int | None = None) -> Array:
         """(rows, receptors) confidences to (rows, decisions) float32 scores."""
-        frame: Any = x
-        if hasattr(frame, "columns") and set(map(str, frame.columns)) == set(self.receptors):
-            x = frame[list(self.receptors)]
-        return self.decider.scores(x, threads)
+        if hasattr(type(x), "columns"):
+            from rulenet.tables.frames import in_order
+
+            x = in_order(x, self.compiled.schema)
+        return self.evaluator.scores(x, threads)
 
     def evaluate(
         self,
@@ -107,25 +119,42 @@ class Model:
         *,
         why: bool = False,
         guess: bool = False,
+        possible: bool = False,
         keep: str | Sequence[str] = (),
         threads: int | None = None,
     ) -> Any:
         """The result table of a polars, pandas or Arrow table, as one of the same kind."""
-        from rulenet.runtime.evaluation import Evaluation, Options
-        from rulenet.tables.frames import headers_of, like, to_polars
+        from rulenet.runtime.table import Evaluation
+        from rulenet.tables.frames import collected, headers_of, like, to_polars
 
-        require_polars()
-        kept = [keep] if isinstance(keep, str) else keep
-        options = Options(scores, why, guess, kept, threads=threads)
-        evaluation = Evaluation(self.decider, headers_of(frame), options)
-        return like(frame, evaluation.run(to_polars(frame, evaluation.columns)))
+        options, kept = (
+            Options(scores, why, guess, possible),
+            [keep] if isinstance(keep, str) else keep,
+        )
+        evaluation = Evaluation(self.evaluator, headers_of(frame), options, kept, threads=threads)
+        frame = collected(frame, evaluation.columns)
+        results = evaluation.run(to_polars(frame, evaluation.read))
+        return like(frame, results, evaluation.kept(results))
 
-    def decide(self, case: Given, scores: bool = False, *, guess: bool = False) -> Row:
+    def decide(
+        self,
+        case: Given,
+        scores: bool = False,
+        *,
+        why: bool = False,
+        guess: bool = False,
+        possible: bool = False,
+        rest_absent: bool = False,
+    ) -> Row:
         """One row of the result table, for a mapping from inputs or events to what is known."""
-        return self._clerk.decide(case, scores, guess)
+        if not (why or possible) and (row := self._shortcut.decide(case, scores, rest_absent)):
+            return row
+        evidence = self.evaluator.read(case, rest_absent).evidence
+        answers = self.evaluator.answers(evidence, Options(scores, why, guess, possible))
+        return result_row(answers, scores)
 
     def save(self, path: PathLike) -> None:
-        from rulenet.runtime.rnet import save
+        from rulenet.rnet import save
 
         save(self.compiled, path)
 
@@ -143,37 +172,54 @@ class Model:
 
     def graph(self) -> nx.DiGraph[str]:
         """The network in networkx."""
-        from rulenet.analysis.graph import network_graph
+        from rulenet.explain.view import network_graph
 
-        return network_graph(self.compiled)
+        return network_graph(self._view)
 
     def paths(
-        self, to: Names | None = None, sources: Names | None = None, case: Any = None
+        self,
+        to: Names | None = None,
+        sources: Names | None = None,
+        case: Any = None,
+        *,
+        rest_absent: bool = False,
     ) -> ShownPath:
         """The static excitation path or, for a case, the dynamic one."""
         from rulenet.render.display import ShownPath
 
-        return ShownPath(self._anatomy, to, sources, None if case is None else self._read(case))
+        return ShownPath(
+            self._view, to, sources, None if case is None else self._read(case, rest_absent)
+        )
 
     def explain(
-        self, case: Any, why_not: Names | None = None, *, guess: bool = False
+        self,
+        case: Any,
+        why_not: Names | None = None,
+        *,
+        guess: bool = False,
+        rest_absent: bool = False,
     ) -> Explanation:
         """Why each output was decided as it was, and why the decisions in `why_not` were not."""
         from rulenet.render.display import ShownExplanation
 
-        return ShownExplanation(**vars(self._explainer.explain(self._read(case), why_not, guess)))
+        return ShownExplanation(
+            **vars(self._explainer.explain(self._read(case, rest_absent), why_not, guess))
+        )
 
-    def ticks(self, case: Any, to: Names | None = None) -> list[Tick]:
-        """The wave of excitation, in the whole network or on its way to some neurons."""
-        from rulenet.analysis.ticks import wave
+    def ticks(self, case: Any, to: Names | None = None, *, rest_absent: bool = False) -> list[Tick]:
+        """The wave of excitation, in the whole network or on its way to some neurons.
 
-        return wave(self._anatomy, self._read(case), to)
+        Time runs on the network's own neurons, which are those of `gates` where scores are chances.
+        """
+        from rulenet.explain.ticks import wave
+
+        return wave(self._view, self._read(case, rest_absent), to)
 
     def pipeline(self) -> Pipeline:
-        """The network as a pipeline that takes a new case on each tick."""
-        from rulenet.analysis.ticks import Pipeline
+        """The network as a pipeline that takes a new case on each tick. It runs as `ticks` does."""
+        from rulenet.explain.ticks import Pipeline
 
-        return Pipeline(self.compiled.network, self.decider.cases)
+        return Pipeline(self.evaluator)
 
     def draw(
         self,
@@ -182,17 +228,18 @@ class Model:
         sources: Names | None = None,
         *,
         rules: bool = False,
+        rest_absent: bool = False,
     ) -> Diagram:
         """A diagram of the network or, with `rules`, of the rules' DAG."""
-        from rulenet.analysis.dag import RuleDag
-        from rulenet.analysis.paths import ExcitationPath
+        from rulenet.explain.paths import ExcitationPath
+        from rulenet.explain.view import RulesView
         from rulenet.render.diagram import diagram
         from rulenet.render.display import Diagram
 
-        evidence = None if case is None else self._read(case)
-        anatomy = RuleDag(self.compiled) if rules else self._anatomy
-        verdicts = None if evidence is None else self.decider.decide(evidence)
-        return Diagram(diagram(ExcitationPath(anatomy, to, sources, evidence), verdicts))
+        evidence = None if case is None else self._read(case, rest_absent)
+        view = RulesView(self.evaluator) if rules else self._view
+        answers = None if evidence is None else self.evaluator.answers(evidence)
+        return Diagram(diagram(ExcitationPath(view, to, sources, evidence), answers))
 
     def check(
         self,
@@ -249,7 +296,7 @@ class Model:
         progress: bool = False,
     ) -> Model:
         """A ready-made network, taught the rows or else the rules by reinforcing paths."""
-        from rulenet.learning.paths import teach
+        from rulenet.learning.teaching import teach
 
         rows = None if data is None else _data(data, use)
         options = hidden, policy, step, decay, epochs, seed, progress
@@ -265,29 +312,29 @@ class Model:
         return self.paths()._repr_svg_()
 
     @cached_property
-    def _anatomy(self) -> Anatomy:
-        from rulenet.analysis.anatomy import Anatomy
+    def _view(self) -> NetworkView:
+        from rulenet.explain.view import NetworkView
 
-        return Anatomy(self.compiled)
+        return NetworkView(self.evaluator)
 
     @cached_property
     def _explainer(self) -> Explainer:
-        from rulenet.analysis.explanation import Explainer
+        from rulenet.explain.explanation import Explainer
 
-        return Explainer(self.decider, self._anatomy)
+        return Explainer(self._view)
 
-    def _read(self, case: Any) -> Evidence:
+    def _read(self, case: Any, rest_absent: bool) -> Evidence:
         if isinstance(case, Evidence):
             return case
         if not hasattr(case, "columns"):
-            return self.decider.cases.read(case).evidence
-        from rulenet.analysis.rows import frame_evidence
+            return self.evaluator.read(case, rest_absent).evidence
+        from rulenet.runtime.table import row_evidence
 
-        return frame_evidence(self.decider, case)
+        return row_evidence(self.evaluator, case)
 
     @cached_property
-    def _clerk(self) -> Clerk:
-        return Clerk(self.decider)
+    def _shortcut(self) -> Shortcut:
+        return Shortcut(self.evaluator)
 
 
 def _trained(training: Training) -> Model:

@@ -53,7 +53,6 @@ ARRAYS: dict[str, type] = {
     "quorums": np.int64,
     "decisions": np.int64,
     "undecided": np.int64,
-    "rules": np.int64,
 }
 PER_NEURON = ("combines", "transfers", "biases", "thresholds", "floors", "quorums")
 
@@ -84,7 +83,6 @@ class Network:
     quorums: Array
     decisions: Array  # the neuron of each decision
     undecided: Array  # the "no decision" neuron of each output
-    rules: Array  # the neuron of each rule, if the target keeps them all; else empty
     names: Sequence[str]  # unique
     lines: Sequence[Sequence[int]]  # of the rule text, for each neuron
     precise: bool = False  # computed in float64 rather than float32
@@ -112,7 +110,7 @@ class Network:
             return "its synapses are out of order"
         if not _within(self.sources, self.targets):
             return "a synapse does not come from an earlier neuron"
-        if not all(_within(named, size) for named in (self.decisions, self.undecided, self.rules)):
+        if not all(_within(named, size) for named in (self.decisions, self.undecided)):
             return "it names a neuron that it lacks"
         if not (_within(self.combines, len(Combine)) and _within(self.transfers, len(Transfer))):
             return "a neuron is of an unknown kind"
@@ -245,7 +243,6 @@ class NetworkBuilder:
         self,
         decisions: Sequence[int],
         undecided: Sequence[int] = (),
-        rules: Sequence[int] = (),
         precise: bool = False,
     ) -> Network:
         columns = np.fromiter(chain.from_iterable(self._neurons), np.float64).reshape(-1, 6).T
@@ -263,7 +260,6 @@ class NetworkBuilder:
             quorums,
             np.array(decisions),
             np.array(undecided),
-            np.array(rules),
             _unique(self.names, first=[*range(self._receptor_count), *decisions]),
             self.lines,
             precise,

@@ -1,7 +1,9 @@
 """Rules as a directed acyclic graph of Boolean operations."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import json
+import zlib
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,14 +21,26 @@ class Op(IntEnum):
     NOT = 1  # none of the operands holds
     AND = 2  # true if it has no operands
     OR = 3  # false if it has no operands
-    ATLEAST = 4
+    ATLEAST = 4  # the weights of the operands that hold add up to the quorum
     CONCLUSION = 5  # an OR with a name: a decision or an intermediate conclusion
 
 
 class Node(NamedTuple):
     op: Op
     operands: tuple[int, ...] = ()  # earlier nodes, in canonical order
-    quorum: int = 0  # the k of ATLEAST
+    quorum: int = 0
+    weights: tuple[int, ...] = ()  # of ATLEAST: one for each operand, above 0
+
+
+Span = tuple[int, int]  # offsets into the text
+
+
+class Test(NamedTuple):
+    """That an input is in one of some states."""
+
+    input: int
+    states: int  # a bit mask
+    span: Span | None = None  # where the rules first spell it, if they do
 
 
 class Rule(NamedTuple):
@@ -53,17 +67,74 @@ class RuleBase:
     undecided: tuple[int, ...]  # for each output: it has no value. False with an `otherwise`
     names: dict[int, str]  # of events, conclusions and comparisons
     lines: Sequence[Sequence[int]]  # for each node, the lines that spell it
+    spans: dict[int, Span]  # of the tests as they are written
+    target: str | None = None  # that the text asks for
+
+    @cached_property
+    def tests(self) -> dict[int, Test]:
+        """The nodes that only ask for one input's state."""
+        inputs, spans = self.schema.inputs, self.spans
+        events = (
+            (i, event) for i, input in enumerate(inputs) for event in range(len(input.events))
+        )
+        tests = {
+            node: Test(i, 1 << event, spans.get(node)) for node, (i, event) in enumerate(events)
+        }
+        for node in range(len(tests), len(self.nodes)):
+            op, operands, _, _ = self.nodes[node]
+            if op > Op.OR or not operands or operands[0] not in tests:
+                continue
+            input, states, _ = tests[operands[0]]
+            for operand in operands[1:]:
+                if (test := tests.get(operand)) is None or test.input != input:
+                    break
+                states = states & test.states if op is Op.AND else states | test.states
+            else:
+                others = states ^ (1 << inputs[input].states) - 1
+                tests[node] = Test(input, others if op is Op.NOT else states, spans.get(node))
+        return tests
+
+    def extended(self, nodes: Sequence[Node]) -> "RuleBase":
+        """With further nodes after its own."""
+        return replace(self, nodes=[*self.nodes, *nodes], lines=[*self.lines, *[()] * len(nodes)])
+
+    def behind(self, nodes: Iterable[int], stop: Container[int] = ()) -> set[int]:
+        """The nodes and all that they read, but not what those in `stop` read."""
+        found, pending = set(), list(nodes)
+        while pending:
+            if (node := pending.pop()) not in found:
+                found.add(node)
+                pending += () if node in stop else self.nodes[node].operands
+        return found
+
+    def negated_inputs(self, node: int) -> set[int]:
+        """The inputs with an event whose absence can help the node to hold."""
+        seen, pending = set(), [(node, False)]
+        while pending:
+            if (visit := pending.pop()) not in seen:
+                seen.add(visit)
+                op, operands, _, _ = self.nodes[visit[0]]
+                pending += [(operand, visit[1] != (op is Op.NOT)) for operand in operands]
+        owners = self.schema.receptor_inputs
+        return {owners[node] for node, negated in seen if negated and node < len(owners)}
+
+    @cached_property
+    def fingerprint(self) -> int:
+        """Tells whether something that was saved for each node is about these nodes."""
+        shapes = [(int(op), *rest) for op, *rest in self.nodes]
+        return zlib.crc32(json.dumps(shapes).encode())
 
     @cached_property
     def labels(self) -> list[str]:
         """A short readable label for every node, such as `B2|B3` or `risky`."""
         labels: list[str] = []
-        for index, (op, operands, quorum) in enumerate(self.nodes):
+        for index, (op, operands, quorum, weights) in enumerate(self.nodes):
             if index in self.names:
                 labels.append(self.names[index])
                 continue
             parts = [self._enclosed(operand, labels) for operand in operands[:_LABEL_LENGTH]]
             if op is Op.ATLEAST:
+                parts = [f"{w}×{x}" if w > 1 else x for w, x in zip(weights, parts, strict=False)]
                 label = f"atleast({quorum}, {', '.join(parts)})"
             elif op is Op.NOT:
                 label = f"!{parts[0]}" if len(parts) == 1 else f"!({'|'.join(parts)})"

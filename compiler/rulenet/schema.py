@@ -2,10 +2,12 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 OTHERS = "..."
@@ -18,8 +20,13 @@ def format_number(number: float) -> str:
     return repr(float(number) + 0.0).removesuffix(".0")
 
 
-@dataclass(frozen=True)
-class Range:
+def too_long(number: str) -> bool:
+    """It is a whole number with digits that a float would lose."""
+    whole = len(number) > 15 and number.lstrip("+-").isdecimal()
+    return whole and Decimal(number) != Decimal(repr(float(number)))
+
+
+class Range(NamedTuple):
     low: float
     high: float
     low_closed: bool
@@ -42,6 +49,23 @@ class Range:
         return f"{opening}{format_number(self.low)}, {format_number(self.high)}{closing}"
 
 
+EVERY_NUMBER = Range(-math.inf, math.inf, False, False)
+
+
+def cut_at(spans: Iterable[Range]) -> list[Range]:
+    """All numbers as the fewest ranges, from the lowest up, of which each span is a run."""
+    # A cut is a range that runs from it to infinity. Equal ones may be spelled differently.
+    cuts = {
+        Range(end, math.inf, closed, False)
+        for span in spans
+        for end, closed in ((span.low, span.low_closed), (span.high, not span.high_closed))
+    }
+    ordered = sorted(cuts, key=lambda cut: (cut.first, cut.low))
+    starts = [EVERY_NUMBER, *{c.first: c for c in ordered if math.isfinite(c.first)}.values()]
+    ranges = [a._replace(high=b.low, high_closed=not b.low_closed) for a, b in pairwise(starts)]
+    return [*ranges, starts[-1]]
+
+
 class Kind(StrEnum):
     FLAG = "flag"
     GROUP = "group"
@@ -49,8 +73,19 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
+class Field:
+    """What a column of a table, or a key of a case, holds."""
+
+    name: str
+    kind: Kind
+
+
+@dataclass(frozen=True)
 class Input:
-    """A yes/no input, a group of values or a number. Each of its events has a receptor."""
+    """A logical variable: the field of its name, as one of a few states.
+
+    It is yes or no, a group of values or a number. Each of its events has a receptor.
+    """
 
     name: str
     kind: Kind = Kind.FLAG
@@ -61,10 +96,39 @@ class Input:
     smooth: bool = False
     inferred: bool = False
     read: bool = True  # evidence for it is needed
+    quoted: tuple[str, ...] = ()  # the values that are text, and so match no other spelling
+    chances: tuple[float, ...] = ()  # of each event where the evidence is silent, if declared
+    error: float = 0.0  # the standard deviation of a reading
+
+    def __post_init__(self) -> None:
+        is_number, count, ranges = self.kind is Kind.NUMBER, len(self.values), self.ranges
+        if (
+            not ((self.values or self.open) and all(self.values))
+            or len(ranges) != count * is_number
+            or not all(span.first <= span.last for span in ranges)
+            or any(ranges[a].last >= ranges[b].first for a, b in pairwise(self.ascending))
+            or ((self.smooth or self.error) and not is_number)
+            or (self.open and self.kind is not Kind.GROUP)
+            or (self.kind is Kind.FLAG and count != 1 + self.blank_is_value)
+            or len(self.chances) not in (0, len(self.events))
+            or not all(0 <= chance <= 1 for chance in self.chances)
+            or not 0 <= self.error < math.inf
+        ):
+            raise ValueError(f"the input `{self.name}` is inconsistent")
+
+    @classmethod
+    def number(cls, name: str, spans: Iterable[Range]) -> "Input":
+        """A number that is cut at the ends of the spans."""
+        ranges = tuple(cut_at(spans))
+        return cls(name, Kind.NUMBER, tuple(map(str, ranges)), ranges)
 
     @cached_property
     def events(self) -> tuple[str, ...]:
         return self.values + (OTHERS,) * self.open + (BLANK,) * self.blank_is_value
+
+    @cached_property
+    def texts(self) -> frozenset[str]:
+        return frozenset(self.quoted)
 
     @property
     def others(self) -> int | None:
@@ -100,16 +164,58 @@ class Input:
         """The positions of a number's ranges, from the lowest range to the highest."""
         return tuple(sorted(range(len(self.ranges)), key=lambda i: self.ranges[i].first))
 
+    @cached_property
+    def midpoints(self) -> dict[int, float]:
+        """Of each range, by position. An unbounded one borrows its neighbour's width."""
+        spans = [self.ranges[position] for position in self.ascending]
+        middles = [span.low / 2 + span.high / 2 for span in spans]
+        if len(spans) == 1:
+            return {0: middles[0] if math.isfinite(middles[0]) else spans[0].first}
+        if spans[0].low == -math.inf:
+            middles[0] = spans[0].high - (spans[1].high - spans[1].low) / 2
+        if spans[-1].high == math.inf:
+            middles[-1] = spans[-1].low + (spans[-2].high - spans[-2].low) / 2
+        return dict(zip(self.ascending, middles, strict=True))
+
+
+class Policy(StrEnum):
+    """How the rules that fire make an output's answer."""
+
+    ANY = "any"  # they must agree
+    UNIQUE = "unique"  # and `check` asks that no two fire together
+    RANKED = "ranked"  # a value holds only where no earlier one does
+    YES_NO = "yes/no"  # the one value `true` holds or not
+
 
 @dataclass(frozen=True)
 class Output:
-    """Values of which one is decided. A yes/no output has the one value `true`."""
+    """Values of which one is decided."""
 
     name: str
     values: tuple[str, ...] = (TRUE,)
-    yes_no: bool = False
-    ranked: bool = False  # a value holds only where no earlier one does
+    policy: Policy = Policy.ANY
     payoffs: tuple[float, ...] = ()  # one for each value, or none
+    levels: tuple[float, ...] = ()  # the chance from which each of the first values wins
+
+    def __post_init__(self) -> None:
+        count = len(self.values)
+        if (
+            not (self.values and all(self.values))
+            or len(self.payoffs) not in (0, count)
+            or not all(map(math.isfinite, self.payoffs))
+            or len(self.levels) > count
+            or not all(0 < level <= 1 for level in self.levels)
+            or (self.yes_no and count != 1)
+        ):
+            raise ValueError(f"the output `{self.name}` is inconsistent")
+
+    @property
+    def yes_no(self) -> bool:
+        return self.policy is Policy.YES_NO
+
+    @property
+    def ranked(self) -> bool:
+        return self.policy is Policy.RANKED
 
     @cached_property
     def decisions(self) -> tuple[str, ...]:
@@ -125,12 +231,17 @@ class Run(NamedTuple):
     exclusive: bool
     blank_is_value: bool
     read: bool
+    has_chances: bool
 
 
 @dataclass(frozen=True)
 class Schema:
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
+
+    @cached_property
+    def fields(self) -> dict[str, Field]:
+        return {input.name: Field(input.name, input.kind) for input in self.inputs}
 
     @cached_property
     def receptors(self) -> tuple[str, ...]:
@@ -156,8 +267,17 @@ class Schema:
         return tuple(i for i, input in enumerate(self.inputs) for _ in input.events)
 
     @cached_property
+    def spread(self) -> tuple[float, ...]:
+        """What each receptor holds where its input is blank."""
+        shares = (x.chances or [1 / x.states] * len(x.events) for x in self.inputs)
+        return tuple(share for events in shares for share in events)
+
+    @cached_property
     def runs(self) -> tuple[Run, ...]:
-        shapes = ((len(x.events), x.exclusive, x.blank_is_value, x.read) for x in self.inputs)
+        shapes = (
+            (len(x.events), x.exclusive, x.blank_is_value, x.read, bool(x.chances))
+            for x in self.inputs
+        )
         counted = [(shape, len(list(alike))) for shape, alike in groupby(shapes)]
         inputs = _slices([count for _, count in counted])
         receptors = _slices([count * shape[0] for shape, count in counted])

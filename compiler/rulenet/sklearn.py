@@ -8,9 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from rulenet.errors import RulenetError, listing
-from rulenet.evidence.cells import BadCell, InputReader
-from rulenet.extras import needing
+from rulenet.errors import RulenetError, listing, needing
+from rulenet.evidence.cells import BadCell, FieldReader
 from rulenet.files import PathLike
 from rulenet.learning.examples import Data, label_input, receptors
 from rulenet.model import Model, compile, load
@@ -66,9 +65,9 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         classes = np.unique(labels[~pd.isna(labels)])
         values, doubtful = self._values(classes, output)
-        reader = InputReader(label_input(output))
+        reader = FieldReader(label_input(output))
         try:
-            levels = np.array([reader.level(value) for value in values])
+            levels = np.array([reader.value(value) for value in values])
         except BadCell as bad:
             raise bad.at("y") from None
         known = ~np.isnan(levels)
@@ -184,10 +183,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return list(classes), False
         if self.classes is not None:
             return [self.classes[code] for code in classes], False
-        readable, reader = set(), InputReader(label_input(output))
+        readable, reader = set(), FieldReader(label_input(output))
         for code in range(count):
             with suppress(BadCell):
-                reader.level(code)
+                reader.value(code)
                 readable.add(code)
         if readable >= set(classes):  # though codes for some values can look like others of them
             return list(classes), not (output.yes_no or len(readable) == classes[-1] + 1 == count)

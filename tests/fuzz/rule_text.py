@@ -15,8 +15,8 @@ if __name__ == "__main__":
 with atheris.instrument_imports(["rulenet"]) if __name__ == "__main__" else nullcontext():
     import rulenet
     import rulenet.language
-    from rulenet.lowering import TARGETS
-    from rulenet.runtime import rnet
+    from rulenet import rnet
+    from rulenet.target import TARGETS
 
 SEEDS = [
     path.read_text("utf-8")

@@ -18,8 +18,8 @@ if __name__ == "__main__":
 
 with atheris.instrument_imports(["rulenet"]) if __name__ == "__main__" else nullcontext():
     import rulenet
+    from rulenet import rnet
     from rulenet.network import ARRAYS
-    from rulenet.runtime import rnet
 
 SAVED = [path.read_bytes() for path in sorted(Path(__file__).parents[1].glob("fixtures/*/*.rnet"))]
 INTEGERS = [*range(-1, 24), 2**31, 2**32 + 1, 2**63 - 1, -(2**63)]

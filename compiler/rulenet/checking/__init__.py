@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from numbers import Real
 
 from rulenet.checking import waste
-from rulenet.checking.conflicts import conflicts
 from rulenet.checking.differences import differences
-from rulenet.checking.gaps import gaps
-from rulenet.checking.inquiry import Inquiry
+from rulenet.checking.faults import conflicts, gaps
 from rulenet.checking.report import Finding, Report, Search
+from rulenet.checking.search import Searcher
+from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError, listing, suggestion
-from rulenet.runtime.compiled import Compiled
 
 __all__ = ["BUDGET", "KINDS", "LIMIT", "Finding", "Report", "check"]
 
@@ -38,13 +37,13 @@ def check(
     """Looks for each kind that is not allowed or, `against` an older version, for differences."""
     allowed = [allow] if isinstance(allow, str) else list(allow)
     _validate(allowed, budget, limit)
-    inquiry = Inquiry(compiled, budget)
+    searcher = Searcher(compiled, budget)
     if against is None:
-        searches = {kind: _SEARCHES[kind](inquiry) for kind in KINDS if kind not in allowed}
+        searches = {kind: _SEARCHES[kind](searcher) for kind in KINDS if kind not in allowed}
     elif allowed:
         raise RulenetError("a comparison looks only for differences, so it has nothing to allow")
     else:
-        searches = {"difference": differences(inquiry, against.rulebase)}
+        searches = {"difference": differences(searcher, against.rulebase)}
 
     findings, undecided, unlisted = [], {}, []
     for kind, search in searches.items():
@@ -54,7 +53,7 @@ def check(
             undecided[kind] = listing(left_open)
         if len(found) > limit:
             unlisted.append(kind)
-    trained = bool(compiled.trained or (against and against.trained))
+    trained = any(version.target.training for version in (compiled, against) if version)
     return Report(tuple(findings), tuple(searches), undecided, tuple(unlisted), trained)
 
 

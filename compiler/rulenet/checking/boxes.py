@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulenet.logic.formula import Box
 from rulenet.rulebase import Op, RuleBase
 
 
-class _Box(NamedTuple):
-    sides: dict[int, int]  # a bit mask of states, by input
+class _Hull(NamedTuple):
+    sides: Box
     full: bool  # the condition holds all through it
 
 
@@ -58,25 +59,16 @@ def _outline(states: int) -> tuple[int, int, int]:
     return max(0, (states & -states).bit_length() - 1), states.bit_length(), digest
 
 
-def _boxes(rulebase: RuleBase) -> list[_Box]:
-    inputs = rulebase.schema.inputs
-    boxes = [_Box({i: 1 << e}, True) for i, x in enumerate(inputs) for e in range(len(x.events))]
-    for op, operands, _ in rulebase.nodes[len(boxes) :]:
-        parts, sides = [boxes[operand] for operand in operands], dict[int, int]()
-        full = all(part.full for part in parts)
-        if op is Op.AND:
+def _boxes(rulebase: RuleBase) -> list[_Hull]:
+    boxes: list[_Hull] = []
+    for node, (op, operands, _, _) in enumerate(rulebase.nodes):
+        parts, sides = [boxes[operand] for operand in operands], Box()
+        if test := rulebase.tests.get(node):
+            boxes.append(_Hull({test.input: test.states}, True))
+        elif op is Op.AND or (op is Op.CONCLUSION and len(parts) == 1):
             for part in parts:
                 sides |= {i: states & sides.get(i, states) for i, states in part.sides.items()}
-        elif op is not Op.ATLEAST and full and _read_one_input(parts):
-            (input,), states = parts[0].sides, 0
-            for part in parts:
-                states |= part.sides[input]
-            sides[input] = states ^ (1 << inputs[input].states) - 1 if op is Op.NOT else states
+            boxes.append(_Hull(sides, all(part.full for part in parts)))
         else:
-            full = False
-        boxes.append(_Box(sides, full))
+            boxes.append(_Hull(sides, False))
     return boxes
-
-
-def _read_one_input(parts: list[_Box]) -> bool:
-    return len({tuple(part.sides) for part in parts}) == 1 and len(parts[0].sides) == 1

@@ -3,20 +3,20 @@
 from collections.abc import Set
 from time import thread_time
 
-from rulenet.checking.inquiry import Inquiry
 from rulenet.checking.report import Finding, Search, Undecided
+from rulenet.checking.search import Searcher
 from rulenet.errors import listing
-from rulenet.logic.clauses import Encoding
+from rulenet.logic.sat import Encoding
 
 _SHRUNK_UP_TO = 16  # covering rules, since dropping each one takes a search
 
 
-def dead(inquiry: Inquiry) -> Search:
-    fired, encoding = inquiry.sample.fired, inquiry.encoding()
-    for index, rule in enumerate(inquiry.rulebase.rules):
-        if index in fired or inquiry.boxes.surely_fires(index):
+def dead(searcher: Searcher) -> Search:
+    fired, encoding = searcher.sample.fired, searcher.encoding()
+    for index, rule in enumerate(searcher.rulebase.rules):
+        if index in fired or searcher.boxes.surely_fires(index):
             continue
-        fires = encoding.formula.solve([encoding.literal(rule.node)])
+        fires = encoding.solver.solve([encoding.literal(rule.node)])
         if fires is None:
             yield Undecided(f"line {rule.line}")
         elif not fires:
@@ -26,47 +26,51 @@ def dead(inquiry: Inquiry) -> Search:
                 help = "its condition never holds; correct it, or remove the rule"
             else:
                 help = "the conditions that lead to this branch rule it out"
-            yield Finding("dead", "this rule never fires", help, **inquiry.cite([rule]))
+            yield Finding("dead", "this rule never fires", help, **searcher.cite([rule]))
 
 
-def redundant(inquiry: Inquiry) -> Search:
+def redundant(searcher: Searcher) -> Search:
     """A rule that has been found no longer covers others, so that all can go together."""
-    rules, needed, deadline = inquiry.rulebase.rules, inquiry.sample.needed, inquiry.deadline()
+    rules, needed, deadline = searcher.rulebase.rules, searcher.sample.needed, searcher.deadline()
     removed: set[int] = set()
-    for conclusion, givers in inquiry.givers.items():
-        doubtful = [i for i in givers if i not in needed and rules[i].conclusions[0] == conclusion]
+    for conclusion, supporters in searcher.supporters.items():
+        doubtful = [
+            i for i in supporters if i not in needed and rules[i].conclusions[0] == conclusion
+        ]
         if not doubtful:
             continue
         # A solver that knows only one conclusion's rules is many times quicker.
-        encoding = inquiry.encoding(deadline)
+        encoding = searcher.encoding(deadline)
         for index in reversed(doubtful):
             if thread_time() > deadline:
                 yield Undecided(f"line {rules[index].line}")
-            elif result := _redundancy(inquiry, encoding, index, removed):
+            elif result := _redundancy(searcher, encoding, index, removed):
                 removed |= {index} if isinstance(result, Finding) else set()
                 yield result
 
 
 def _redundancy(
-    inquiry: Inquiry, encoding: Encoding, index: int, removed: Set[int]
+    searcher: Searcher, encoding: Encoding, index: int, removed: Set[int]
 ) -> Finding | Undecided | None:
     """A rule is needed where it fires, a conclusion of it holds, and no other rule gives that."""
-    rules, formula = inquiry.rulebase.rules, encoding.formula
+    rules, solver = searcher.rulebase.rules, encoding.solver
     rule, covering = rules[index], set[int]()
-    near = inquiry.boxes.near(index) & ~(1 << index)
+    near = searcher.boxes.near(index) & ~(1 << index)
     for conclusion in rule.conclusions:
-        others = (i for i in inquiry.givers[conclusion][::-1] if near >> i & 1 and i not in removed)
+        others = (
+            i for i in searcher.supporters[conclusion][::-1] if near >> i & 1 and i not in removed
+        )
         silent = {-encoding.literal(rules[i].node): rules[i].line for i in others}
-        if not silent and conclusion not in inquiry.ranked:
+        if not silent and conclusion not in searcher.ranked:
             return None
         given = [encoding.literal(rule.node), encoding.literal(conclusion)]
-        needed = formula.solve([*given, *silent])
+        needed = solver.solve([*given, *silent])
         if needed is not False:
             return None if needed else Undecided(f"line {rule.line}")
-        core = formula.core(list(silent))
-        core = formula.shrink(given, core) if len(core) <= _SHRUNK_UP_TO else core
+        core = solver.core(list(silent))
+        core = solver.shrink(given, core) if len(core) <= _SHRUNK_UP_TO else core
         covering.update(silent[literal] for literal in core)
-    if formula.solve([encoding.literal(rule.node)]) is False:
+    if solver.solve([encoding.literal(rule.node)]) is False:
         return None  # it is dead
     lines = tuple(sorted(covering))
     cause = f"covered by line{'s' * (len(lines) > 1)} {listing([str(line) for line in lines])}"
@@ -75,31 +79,47 @@ def _redundancy(
         f"this rule is {cause if lines else 'always outranked'}",
         "no decision on certain inputs depends on it",
         covered_by=lines,
-        **inquiry.cite([rule]),
+        **searcher.cite([rule]),
     )
 
 
-def unreachable(inquiry: Inquiry) -> Search:
-    rulebase, reached, encoding = inquiry.rulebase, inquiry.sample.reached, inquiry.encoding()
+def unreachable(searcher: Searcher) -> Search:
+    rulebase, reached, encoding = searcher.rulebase, searcher.sample.reached, searcher.encoding()
     values = [(output.name, v) for output in rulebase.schema.outputs for v in output.values]
+    leveled = _brought_by_level(searcher)
     for node, (output, value) in zip(rulebase.decisions, values, strict=True):
-        holds = node in reached or encoding.formula.solve([encoding.literal(node)])
+        if node in leveled:
+            continue
+        holds = node in reached or encoding.solver.solve([encoding.literal(node)])
         if holds is None:
             yield Undecided(f"`{output}={value}`")
         elif not holds:
-            rules = inquiry.rules_for(node)
+            rules = searcher.rules_for(node)
             yield Finding(
                 "unreachable",
                 f"`{output}` is never `{value}`",
                 "its rules are dead or outranked" if rules else "write a rule that decides it",
                 output=output,
                 values=(value,),
-                **inquiry.cite(rules),
+                **searcher.cite(rules),
             )
 
 
-def unused(inquiry: Inquiry) -> Search:
-    for input in inquiry.rulebase.schema.inputs:
+def _brought_by_level(searcher: Searcher) -> set[int]:
+    """The decisions whose level the chance of a higher value can reach before its own."""
+    rulebase, found = searcher.rulebase, set()
+    for output, values in zip(rulebase.schema.outputs, rulebase.schema.output_slices, strict=True):
+        nodes, lowest = rulebase.decisions[values], 0.0
+        for node, level in zip(nodes, output.levels, strict=False):
+            if level < lowest:
+                found.add(node)
+            if node in found or (not lowest and node in rulebase.support):
+                lowest = level
+    return found
+
+
+def unused(searcher: Searcher) -> Search:
+    for input in searcher.rulebase.schema.inputs:
         if not input.read:
             message = f"no rule reads `{input.name}`"
             yield Finding("unused", message, "test it, or remove it", inputs=(input.name,))

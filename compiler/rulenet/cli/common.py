@@ -1,18 +1,19 @@
 """Arguments and printing that the subcommands share."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
 import click
 import numpy as np
 
+from rulenet.engine.sampler import SITUATIONS
 from rulenet.errors import listing, printable
-from rulenet.evidence.case import Case
+from rulenet.evidence.batch import Evidence
 from rulenet.files import ReadOptions, protect
-from rulenet.lowering import TARGETS
-from rulenet.model import load
+from rulenet.model import Model, load
+from rulenet.target import TARGETS
 
 Command = Callable[..., None]
 
@@ -30,7 +31,10 @@ evidence_option = click.option(
     "--evidence",
     multiple=True,
     metavar="NAME[=VALUE]",
-    help="What is known of one case: A1, B1=0.8, car=truck, speed=97.",
+    help="What is known of one case: A1, B1=0.8, car=truck, speed=97, speed=97±3.",
+)
+absent_option = click.option(
+    "--rest-absent", is_flag=True, help="Every undeclared event that -e leaves out is absent."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
@@ -45,7 +49,7 @@ def target_options(command: Command) -> Command:
 
     for name, (kind, help) in reversed(_TARGET_OPTIONS.items()):
         click.option(f"--{name.replace('_', '-')}", type=kind, help=help)(gathered)
-    help = "The kind of network.  [default: gates, or that of a saved network]"
+    help = "The kind of network.  [default: the one that SOURCE names, or else auto]"
     click.option("-t", "--target", type=click.Choice(list(TARGETS)), help=help)(gathered)
     return gathered
 
@@ -90,11 +94,22 @@ def note(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def note_assumptions(case: Case) -> None:
-    if case.blank:
-        note(f"blank: {', '.join(case.blank)}")
+def read_case(model: Model, evidence: Sequence[str], rest_absent: bool) -> Evidence:
+    """The case that -e gives. What is assumed of the other inputs is noted."""
+    evaluator, inputs = model.evaluator, model.compiled.schema.inputs
+    case = evaluator.read(evaluator.cases.parse(evidence), rest_absent)
+    if blank := [inputs[index].name for index in np.flatnonzero(case.evidence.blank[0])]:
+        note(f"blank: {', '.join(blank)}")
+    if case.doubted:
+        note("a rule would fire on what is left out; --rest-absent says that it is absent")
     if case.absent:
-        note(f"taken as absent: {listing(case.absent)}")
+        note(f"taken as absent: {listing([inputs[index].name for index in case.absent])}")
+    return case.evidence
+
+
+def note_estimates(outputs: Sequence[str]) -> None:
+    if outputs:
+        note(f"estimated, from {SITUATIONS:,} situations a row: the chances of {listing(outputs)}")
 
 
 def print_json(document: Any) -> None:

@@ -46,7 +46,7 @@ def import_command(file: str, output: str | None) -> None:
         help = "end it in .rules; `compile` and `export` write the other formats"
         raise RulenetError(f"{output} is no name for rule text", help)
     compiled = load(file).compiled
-    if compiled.trained:
+    if compiled.target.training:
         raise RulenetError(f"{file} is a trained network", "`export` writes what it has learned")
     text = compiled.text.encode()
     if output is None or output == STDIN:
@@ -73,7 +73,7 @@ def export_command(model: Model, data: str | None, output: str, reading: ReadOpt
       rulenet export examples/five.rules -t fuzzy -o five.onnx
       rulenet export examples/five.rules -o five.v
     """
-    if model.compiled.trained and Path(output).suffix.lower() == ".rules":
+    if model.compiled.target.training and Path(output).suffix.lower() == ".rules":
         _export_rules(model, output, data, reading)
         return
     if data is not None:

@@ -1,22 +1,25 @@
 """`eval`, and how it prints one case."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from rulenet.cli.common import (
+    absent_option,
     evidence_option,
     json_option,
-    note_assumptions,
+    note_estimates,
     print_json,
+    read_case,
     read_options,
     with_model,
 )
 from rulenet.errors import printable
+from rulenet.evidence.batch import Evidence
 from rulenet.model import Model
-from rulenet.runtime.clerk import Row
-from rulenet.schema import Output
+from rulenet.runtime.results import Answer, Options, Row, result_row
 
 _BAR_WIDTH = 24
 _VALUES_SHOWN = 12
@@ -27,17 +30,21 @@ _COLOURS = {"certain": "green", "uncertain": "cyan", "conflict": "red", "incompl
 @with_model
 @click.argument("data", required=False)
 @evidence_option
+@absent_option
 @click.option("-o", "--output", metavar="FILE", help="The results' file, or folder for a pattern.")
 @click.option("--scores", is_flag=True, help="Add a column for each decision's score.")
 @click.option("--why", is_flag=True, help="Add the deciding rule's line, or the blanks needed.")
 @click.option("--guess", is_flag=True, help="Report the top score even if it rests on a blank.")
+@click.option("--possible", is_flag=True, help="Add the values that the blanks leave possible.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column to the results.")
 @click.option("--summary", is_flag=True, help="Count the decisions and the rules that came up.")
 @read_options
 @click.option("--cluster", metavar="ADDRESS|local", help="Share the files among Dask workers.")
 @click.option("--threads", type=click.IntRange(1), help="[default: all cores]")
 @json_option
-def eval_command(model: Model, data: str | None, evidence: tuple[str, ...], **options: Any) -> None:
+def eval_command(
+    model: Model, data: str | None, evidence: tuple[str, ...], rest_absent: bool, **options: Any
+) -> None:
     """Decide one case, or each row of the table DATA.
 
     SOURCE is a rule file, a saved network or a DMN file. DATA is CSV, TSV, Parquet, JSON or xlsx, a
@@ -52,49 +59,55 @@ def eval_command(model: Model, data: str | None, evidence: tuple[str, ...], **op
     if data is not None:
         if evidence:
             raise click.UsageError("give either a table or -e, not both")
+        if rest_absent:
+            raise click.UsageError(
+                "--rest-absent is for one case; a table has a column for each event"
+            )
         from rulenet.cli.streaming import evaluate_files
 
         evaluate_files(model, data, **options)
         return
-    if not evidence:
+    inputs = model.compiled.schema.inputs
+    if not (evidence or rest_absent or all(input.chances for input in inputs if input.read)):
         raise click.UsageError("give a table, or one case with -e")
     for name in ("output", "keep", "summary", "cluster"):
         if options[name]:
             raise click.UsageError(f"--{name} is for a table")
-    _evaluate_case(
-        model, evidence, **{n: options[n] for n in ("scores", "why", "guess", "as_json")}
-    )
+    asked = Options(*(options[name] for name in ("scores", "why", "guess", "possible")))
+    _print_case(model, read_case(model, evidence, rest_absent), asked, options["as_json"])
 
 
-def _evaluate_case(
-    model: Model, evidence: Sequence[str], scores: bool, why: bool, guess: bool, as_json: bool
-) -> None:
-    decider, outputs = model.decider, model.compiled.schema.outputs
-    given = decider.cases.parse(evidence)
-    case = decider.cases.read(given)
-    note_assumptions(case)
-    row = model.decide(given, scores or not as_json, guess=guess)
-    incomplete = any(row[f"{output.name}.status"] == "incomplete" for output in outputs)
-    if why or (incomplete and not as_json):
-        from rulenet.runtime.reasons import Reasons
-
-        reasons = Reasons(model.compiled).why(case.evidence, decider.decide(case.evidence, guess))
-        row |= {f"{out.name}.why": reason[0] for out, reason in zip(outputs, reasons, strict=True)}
+def _print_case(model: Model, case: Evidence, options: Options, as_json: bool) -> None:
+    evaluator = model.evaluator
+    options = replace(options, scores=options.scores or not as_json)
+    answers = evaluator.answers(case, options)
+    waits = not all(answers.complete(index)[0] for index in range(len(answers.outputs)))
+    if waits and not as_json:
+        answers = evaluator.answers(case, replace(options, why=True))
+    row = result_row(answers, options.scores)
     if as_json:
+        note_estimates([answer.output.name for answer in answers.outputs if answer.estimated])
         print_json(row)
         return
-    paragraphs = ["\n".join(_ranking(output, row)) for output in outputs]
-    if row.get("payoff") is not None and model.compiled.schema.has_payoffs:
+    paragraphs = ["\n".join(_ranking(answer, row)) for answer in answers.outputs]
+    if row.get("payoff") is not None and evaluator.schema.has_payoffs:
         paragraphs.append(f"expected payoff: {row['payoff']:.7g}")
     click.echo("\n\n".join(paragraphs))
 
 
-def _ranking(output: Output, row: Row) -> Iterator[str]:
+def _ranking(answer: Answer, row: Row) -> Iterator[str]:
+    output = answer.output
     cell, status = row[output.name], row[f"{output.name}.status"]
-    answer = str(cell).lower() if isinstance(cell, bool) else cell or "no decision"
-    remarks = ", ".join(filter(None, [status, row.get(f"{output.name}.why")]))
-    answer = click.style(printable(answer), _COLOURS.get(status), bold=True)
-    yield f"{printable(output.name)}: {answer} ({printable(remarks)})"
+    said = str(cell).lower() if isinstance(cell, bool) else cell or "no decision"
+    possible = row.get(f"{output.name}.possible") if status == "incomplete" else None
+    notes = [
+        "estimated" * answer.estimated,
+        row.get(f"{output.name}.why"),
+        possible and f"may be {possible}",
+    ]
+    remarks = ", ".join(filter(None, [status, *notes]))
+    said = click.style(printable(said), _COLOURS.get(status), bold=True)
+    yield f"{printable(output.name)}: {said} ({printable(remarks)})"
 
     scores = [row[decision] for decision in output.decisions]
     ranked = sorted(zip(output.values, scores, strict=True), key=lambda pair: -pair[1])

@@ -10,25 +10,26 @@ from typing import Any
 
 import click
 
-from rulenet.analysis.matrix import SuccessorMatrix
-from rulenet.analysis.paths import CHAINS_LISTED
 from rulenet.cli.common import (
     Command,
+    absent_option,
     evidence_option,
     json_option,
     note,
-    note_assumptions,
     print_json,
+    read_case,
     read_options,
     target_options,
     with_model,
 )
-from rulenet.errors import RulenetError
+from rulenet.errors import RulenetError, needing
 from rulenet.evidence.batch import Evidence
-from rulenet.extras import needing
+from rulenet.explain.matrix import SuccessorMatrix
+from rulenet.explain.paths import CHAINS_LISTED
+from rulenet.explain.ticks import Tick
 from rulenet.files import STDIN, ReadOptions
 from rulenet.model import Model
-from rulenet.render.grid import matrix_text
+from rulenet.render.matrix import matrix_text
 from rulenet.render.text import explanation_text, path_text, ticks_text
 
 _TABLE_NEURONS = 60
@@ -58,6 +59,7 @@ def with_case(command: Command) -> Command:
         model: Model,
         data: str | None,
         evidence: tuple[str, ...],
+        rest_absent: bool,
         row: int | None,
         reading: ReadOptions,
         **arguments: Any,
@@ -69,31 +71,35 @@ def with_case(command: Command) -> Command:
         case = None
         if data is not None and row is not None:
             case = _row_of(model, data, row, reading)
-        elif evidence:
-            given = model.decider.cases.read(model.decider.cases.parse(evidence))
-            note_assumptions(given)
-            case = given.evidence
+        elif evidence or rest_absent:
+            case = read_case(model, evidence, rest_absent)
         command(model=model, case=case, **arguments)
 
     reader = read_options(read)
     help = "Take the case from this row of DATA, counted from 1."
     click.option("--row", type=click.IntRange(1), metavar="N", help=help)(reader)
-    return click.argument("data", required=False)(evidence_option(reader))
+    return click.argument("data", required=False)(evidence_option(absent_option(reader)))
 
 
 def _row_of(model: Model, name: str, row: int, reading: ReadOptions) -> Evidence:
     """Rows count from 1, after the header."""
-    from rulenet.analysis.rows import frame_evidence
-    from rulenet.tables.layout import columns_in, layout_of
+    from rulenet.evidence.names import layout_of
+    from rulenet.runtime.table import row_evidence
     from rulenet.tables.reading import open_table
 
     schema, before = model.compiled.schema, 0
     with open_table(name, schema, reading) as table:
-        for batch in table.batches(columns_in(layout_of(schema, table.headers))):
+        for batch in table.batches(list(layout_of(schema, table.headers))):
             if row <= before + len(batch):
-                return frame_evidence(model.decider, batch.slice(row - before - 1, 1), row)
+                return row_evidence(model.evaluator, batch.slice(row - before - 1, 1), row)
             before += len(batch)
     raise RulenetError(f"{table.name} has no row {row:,}", f"it has {before:,}, counted from 1")
+
+
+def _wave(model: Model, case: Evidence | None, to: tuple[str, ...] = ()) -> list[Tick]:
+    if model.compiled.target.chances:
+        note("ticks run `gates`, so their numbers are degrees of match, not chances")
+    return model.ticks(case, to)
 
 
 def print_text(*paragraphs: str) -> None:
@@ -138,10 +144,12 @@ def explain_command(
       rulenet explain examples/five.rules -e A1 -e B2=0.8 -e C4 --why-not R4
       rulenet explain examples/speeding.rules examples/speeding.csv --row 4
     """
+    if case is None and all(x.chances for x in model.compiled.schema.inputs if x.read):
+        case = read_case(model, (), rest_absent=False)
     if case is None:
         raise click.UsageError("give a case, with -e or as a table with --row")
     explanation = model.explain(case, why_not, guess=guess)
-    wave = model.ticks(case) if ticks else []
+    wave = _wave(model, case) if ticks else []
     if as_json:
         timeline = {"ticks": [tick._asdict() for tick in wave]} if ticks else {}
         print_json(explanation.as_dict() | timeline)
@@ -185,7 +193,7 @@ def paths_command(
     """
     if ticks and case is None:
         raise click.UsageError("--ticks needs a case, with -e or as a table with --row")
-    path, wave = model.paths(to, sources, case), model.ticks(case, to) if ticks else []
+    path, wave = model.paths(to, sources, case), _wave(model, case, to) if ticks else []
     if as_json:
         timeline = {"ticks": [tick._asdict() for tick in wave]} if ticks else {}
         print_json(path.as_dict(limit, critical) | timeline)
@@ -239,7 +247,7 @@ def _arrays(matrix: SuccessorMatrix, closure: bool) -> dict[str, Any]:
 
 
 def _links(matrix: SuccessorMatrix, closure: bool) -> dict[str, Any]:
-    from rulenet.render.sheets import link_tables
+    from rulenet.render.matrix import link_tables
 
     tables = link_tables(matrix, closure)
     return {"links": [link for table in tables for link in table.to_dicts()]}

@@ -8,22 +8,23 @@ import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import click
 import polars as pl
 
-from rulenet.cli.common import counted, note, print_json
+from rulenet.cli.common import counted, note, note_estimates, print_json
 from rulenet.errors import RulenetError, printable
 from rulenet.files import PACKED, STDIN, ReadOptions, protect, replacing
 from rulenet.model import Model
-from rulenet.runtime.evaluation import Evaluation, Options
-from rulenet.runtime.tally import Tally
-from rulenet.runtime.verdicts import STATUS_NAMES, Status
+from rulenet.runtime.results import STATUS_NAMES, Options, Status
+from rulenet.runtime.table import Evaluation, Tally
 from rulenet.tables.delimited import DelimitedTable
+from rulenet.tables.frames import like
 from rulenet.tables.reading import Table, open_table
 from rulenet.tables.table import Batch
 from rulenet.tables.writing import may_be_formula, write_table
@@ -38,6 +39,9 @@ class _Job:
     """What to do with each file."""
 
     options: Options
+    keep: tuple[str, ...]
+    summary: bool
+    threads: int | None
     reading: ReadOptions
     as_json: bool
 
@@ -49,25 +53,28 @@ def evaluate_files(
     cluster: str | None,
     reading: ReadOptions,
     as_json: bool,
+    keep: tuple[str, ...],
+    summary: bool,
+    threads: int | None,
     **options: Any,
 ) -> None:
     if cluster is not None:
-        options["threads"] = options["threads"] or 1  # Dask already fills the cores
-    job = _Job(Options(**options), reading, as_json)
+        threads = threads or 1  # Dask already fills the cores
+    job = _Job(Options(**options), keep, summary, threads, reading, as_json)
     is_pattern = any(sign in data for sign in "*?[") and not os.path.lexists(data)
     if is_pattern or cluster is not None:
         tally = _evaluate_many(model, data, output, cluster, job)
     else:
         tally = _evaluate(model, (data, output), job, progress=sys.stderr.isatty())
     _note_troubles(tally)
-    if job.options.summary:
+    if job.summary:
         _print_summary(model, tally, as_json)
 
 
 def _evaluate_many(
     model: Model, pattern: str, output: str | None, cluster: str | None, job: _Job
 ) -> Tally:
-    if output == STDIN or (output is None and not job.options.summary):
+    if output == STDIN or (output is None and not job.summary):
         raise click.UsageError("many files, or a cluster, need -o FOLDER or --summary")
     sources = _matching(pattern)
     with _staging(sources, output, job.as_json) as drafts:
@@ -92,18 +99,20 @@ def _evaluate(
     (data, output), schema = files, model.compiled.schema
     with open_table(data, schema, job.reading) as table:
         headers = Lookup(((header, header) for header in table.headers), fold)
-        keep = list(dict.fromkeys(headers.get(name) or name for name in job.options.keep))
+        keep = list(dict.fromkeys(headers.get(name) or name for name in job.keep))
         try:
-            evaluation = Evaluation(model.decider, table.headers, replace(job.options, keep=keep))
+            evaluation = Evaluation(
+                model.evaluator, table.headers, job.options, keep, job.summary, job.threads
+            )
         except RulenetError as error:
             raise RulenetError(f"{table.name}: {error}") from None
         # Each output has a decision, a score and a status. The engine has a copy of the scores.
-        width = (3 + job.options.why) * len(schema.outputs)
+        width = (3 + job.options.why + job.options.possible) * len(schema.outputs)
         width += 2 * job.options.scores * len(schema.decisions)
-        results = _results(evaluation, table.given_and_plain(evaluation.columns, width), keep)
+        results = _results(evaluation, table.given_and_plain(evaluation.columns, width))
         if progress:
             results = _with_progress(results)
-        if output is None and job.options.summary:
+        if output is None and job.summary:
             deque(results, maxlen=0)
         elif output is None and sys.stdout.isatty() and not job.as_json:
             _show(results)
@@ -112,27 +121,25 @@ def _evaluate(
     return evaluation.tally
 
 
-def _results(
-    evaluation: Evaluation, batches: Iterator[Batch], keep: list[str]
-) -> Iterator[pl.DataFrame]:
-    """The kept columns, which come first, are spelled as in the file."""
+def _results(evaluation: Evaluation, batches: Iterator[Batch]) -> Iterator[pl.DataFrame]:
+    """The kept columns are spelled as in the file."""
     for given, plain in batches:
-        result = evaluation.run(plain)
-        for position, name in enumerate(keep):
-            result.replace_column(position, given[name].alias(result.columns[position]))
-        yield result
+        results = evaluation.run(plain)
+        yield like(given, results, evaluation.kept(results))
 
 
 def _texts(model: Model, table: Table, keep: list[str]) -> set[str]:
     """The columns whose text could turn into formulas. What came from CSV goes back unchanged."""
-    outputs = model.decider.schema.outputs
-    texts = {output.name for output in outputs if any(map(may_be_formula, output.values))}
+    outputs = model.evaluator.schema.outputs
+    risky = [output.name for output in outputs if any(map(may_be_formula, output.values))]
+    texts = {*risky, *(f"{name}.possible" for name in risky)}
     if not isinstance(table, DelimitedTable):
         texts.update(keep, (f"{name}.given" for name in keep))
     return texts
 
 
 def _note_troubles(tally: Tally) -> None:
+    note_estimates([output.name for output in compress(tally.schema.outputs, tally.estimated)])
     for output, counts in zip(tally.schema.outputs, tally.statuses, strict=True):
         for status in (Status.CONFLICT, Status.INCOMPLETE):
             if counts[status]:
@@ -175,7 +182,7 @@ def _summary(model: Model, tally: Tally) -> dict[str, Any]:
             "values": dict(zip(output.values, tally.decisions[values].tolist(), strict=True)),
             "statuses": dict(zip(STATUS_NAMES, counts.tolist(), strict=True)),
         }
-    if not model.compiled.trained:
+    if not model.compiled.target.training:
         for rule, count in zip(model.rulebase.rules, tally.rules.tolist(), strict=True):
             rules.append({"line": rule.line, "text": model.rulebase.wording(rule), "rows": count})
     return {"rows": tally.rows, "outputs": outputs, "rules": rules, "payoff": tally.mean_payoff}

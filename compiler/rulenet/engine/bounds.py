@@ -31,7 +31,6 @@ def bounding(network: Network) -> Network:
         weights=np.tile(network.weights, 2)[order],
         decisions=both(network.decisions),
         undecided=both(network.undecided),
-        rules=both(network.rules),
         names=[f"{name} {side}" for name in network.names for side in ("low", "high")],
         lines=[()] * (2 * len(network)),
         **doubled,

@@ -109,15 +109,26 @@ class Value:
         return self._new(self.builder.shuffle_vector(self.ir, other.ir, mask))
 
     def convert(self, target: ir.Type) -> "Value":
-        """The same numbers in another type. Integers are unsigned, and only ever widen."""
+        """The same numbers in another type. Integers are unsigned."""
         element = getattr(target, "element", target)
         if element == self._element:
             return self
         if self.is_float:
             name = "fpext" if isinstance(element, ir.DoubleType) else "fptrunc"
+        elif isinstance(element, ir.IntType):
+            name = "zext" if element.width > self._element.width else "trunc"
         else:
-            name = "zext" if isinstance(element, ir.IntType) else "uitofp"
+            name = "uitofp"
         return self._new(getattr(self.builder, name)(self.ir, target))
+
+    def count_bits(self) -> "Value":
+        """How many are set in a whole vector of words."""
+        kind, declare = self.ir.type, self.builder.module.declare_intrinsic
+        each = declare(f"llvm.ctpop.v{kind.count}i64", fnty=ir.FunctionType(kind, [kind]))
+        total = declare(
+            f"llvm.vector.reduce.add.v{kind.count}i64", fnty=ir.FunctionType(WORD, [kind])
+        )
+        return self._new(self.builder.call(total, [self.builder.call(each, [self.ir])]))
 
     def reinterpret(self, target: ir.Type) -> "Value":
         return self._new(self.builder.bitcast(self.ir, target))

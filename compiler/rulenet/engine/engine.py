@@ -1,25 +1,28 @@
 """Feeds arrays to the kernel."""
 
 import ctypes
-from collections.abc import Callable, Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from rulenet.engine import jit
 from rulenet.engine.instructions import BITS, NUMBERS
-from rulenet.engine.kernel import CACHE_LINE, Job, Shape, kernel
+from rulenet.engine.kernel import CACHE_LINE, Generator, Job, Shape, kernel
 from rulenet.engine.schedule import Schedule
-from rulenet.engine.threads import core_count, in_parallel
 from rulenet.errors import RulenetError
 from rulenet.network import Array, Network
 
 _FEW_ROWS = 4  # up to here, a tile one row wide is quicker than padding a wide one
 _WORK_PER_THREAD = 2**26  # instructions × rows, a few milliseconds
-_WORK_WORTH_PHRASES = 2**27
+WORK_WORTH_PHRASES = 2**27
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class OutOfRange(RulenetError):
@@ -32,6 +35,8 @@ class Engine:
     `dtype` is float32 or float64. It can also be uint64 for a network of minimum, maximum and
     1 − x, and then each bit of each number is a row of its own.
     """
+
+    _generator, _points = Generator, np.zeros(0)
 
     def __init__(
         self,
@@ -71,7 +76,7 @@ class Engine:
 
         With `confidences`, a number outside 0..1 or a NaN raises `OutOfRange`.
         """
-        source = self._readable(x)
+        source = self.readable(x)
         rows, cores = len(source), core_count(threads)
         lanes = self._cpu.tile_bytes(self._schedule.slot_count) // self.dtype.itemsize
         if rows <= _FEW_ROWS:
@@ -84,7 +89,7 @@ class Engine:
         work = rows * len(self._program)
         self._work_done += work
         # On bits, a table is done before phrases could repay their compiling.
-        phrased = self._work_done >= _WORK_WORTH_PHRASES and self.dtype.kind == "f"
+        phrased = self._work_done >= WORK_WORTH_PHRASES and self.dtype.kind == "f"
         shares = min(work // _WORK_PER_THREAD, rows // lanes, 8 * cores)
         shares = max(shares, 1) if cores > 1 else 1
         bounds = [len(source) // lanes * i // shares * lanes for i in range(shares)]
@@ -96,7 +101,16 @@ class Engine:
             raise OutOfRange("a confidence lies outside 0..1")
         return result[:rows]
 
-    def _readable(self, x: ArrayLike) -> Array:
+    def bound(self, source: Array, result: Array) -> Callable[[], int]:
+        """A call that computes one row in place, with the least delay, on one thread at a time."""
+        shapes = (self.network.receptor_count,), (len(self.keep),)
+        if (source.shape, result.shape) != shapes or {source.dtype.kind, result.dtype.kind} != {
+            "f"
+        }:
+            raise RulenetError("give one float for each receptor, and one for each kept neuron")
+        return self._bind(source[None], result[None], lanes=1, phrased=True, start=0, stop=1)
+
+    def readable(self, x: ArrayLike) -> Array:
         """`x` in a type and layout that the kernel reads, copied only if it must be."""
         try:
             source = np.asarray(x)
@@ -135,6 +149,7 @@ class Engine:
             lanes,
             block,
             self._cpu,
+            self._generator,
         )
         slot_count = max(self._schedule.slot_count, receptors + 1)
         slots = np.empty(slot_count * lanes * self.dtype.itemsize + CACHE_LINE, np.uint8)
@@ -149,23 +164,27 @@ class Engine:
             result_stride=result.strides[1],
             start=start,
             stop=stop,
+            points=self._points.ctypes.data,
         )
         call = partial(kernel(shape), ctypes.addressof(job))
         vars(call)["memory"] = job, program, slots, source, result
         return call
 
 
-class Stepper:
-    """An engine bound to one row in memory, for the least delay: fill `source`, then `step()`.
+def core_count(threads: int | None = None) -> int:
+    """The threads asked for, or else the cores that this process may use."""
+    if threads is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if threads < 1:
+        raise RulenetError(f"threads must be at least 1, not {threads}")
+    return threads
 
-    It serves one thread at a time.
-    """
 
-    def __init__(self, engine: Engine, source: Array, dtype: DTypeLike | None = None) -> None:
-        if source.shape != (engine.network.receptor_count,) or source.dtype.kind != "f":
-            raise RulenetError("a stepper reads one float for each receptor")
-        self.source = source
-        self.result: Array = np.zeros(len(engine.keep), dtype or engine.dtype)
-        self.step = engine._bind(
-            source[None], self.result[None], lanes=1, phrased=True, start=0, stop=1
-        )
+def in_parallel(work: Callable[[T], R], parts: Sequence[T], threads: int) -> list[R]:
+    if threads == 1 or len(parts) == 1:
+        return [work(part) for part in parts]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, parts))

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from rulenet.evidence.cells import BLANK_STATE
-from rulenet.network import Array
-from rulenet.schema import Schema
+from rulenet.evidence.states import BLANK_STATE
+from rulenet.network import TINY, Array
+from rulenet.schema import Run, Schema
 
-# For each input by position: a state for each row, or (events, rows) confidences.
-Readings = dict[int, Array]
+Readings = dict[int, Array]  # by the position of the input
 
 _CELLS_PER_BATCH = 2**24
+_CELLS_PER_OUTPUT = 16  # its findings and its columns, which for one output are no matter
+_ROUNDING = 1e-6
 
 
 def rows_per_batch(schema: Schema, extra_columns: int = 0) -> int:
     """As many rows as keep a batch to some tens of megabytes."""
     width = len(schema.receptors) + len(schema.decisions) + extra_columns
-    return min(2**17, max(2**7, 1 << (_CELLS_PER_BATCH // width).bit_length() - 1))
+    width += _CELLS_PER_OUTPUT * len(schema.outputs[1:])
+    return min(2**17, max(2**7, 1 << max(1, _CELLS_PER_BATCH // width).bit_length() - 1))
 
 
 def receptor_bits(schema: Schema, states: Iterable[tuple[int, Array]], rows: int) -> Array:
@@ -35,58 +37,113 @@ def receptor_bits(schema: Schema, states: Iterable[tuple[int, Array]], rows: int
 @dataclass(frozen=True)
 class Evidence:
     receptors: Array  # (rows, receptors), with each blank spread evenly
-    blank: Array  # (rows, inputs)
-    firm: Array  # (rows,): certain, but for any blanks
+    unknown: Array  # (rows, receptors): those that hold such a spread
+    blank: Array  # (rows, inputs): those with an unknown receptor
+    definite: Array  # (rows,): certain, but for any blanks
 
     @classmethod
     def of(cls, schema: Schema, readings: Readings, rows: int, dtype: DTypeLike) -> "Evidence":
+        """An input without a reading is blank."""
         given = np.zeros((len(schema.receptors), rows), dtype)
-        for index, reading in readings.items():
-            events = given[schema.input_slices[index]]
-            if reading.ndim == 2:
-                events[:] = reading
+        for index, (input, at) in enumerate(zip(schema.inputs, schema.input_slices, strict=True)):
+            events, reading = given[at], readings.get(index)
+            if reading is None or reading.ndim == 2:
+                events[:] = np.nan if reading is None else reading
                 continue
             np.equal(reading, np.arange(len(events), dtype=reading.dtype)[:, None], out=events)
-            if not schema.inputs[index].exclusive:
+            if not input.exclusive:
                 events[0, reading == BLANK_STATE] = np.nan
         return cls.weigh(schema, given)
 
     @classmethod
     def weigh(cls, schema: Schema, given: Array) -> "Evidence":
         """From (receptors, rows) confidences, which it overwrites. NaN marks what is not given."""
-        blank = np.zeros((len(schema.inputs), given.shape[1]), bool)
-        firm = np.ones(given.shape[1], bool)
+        rows = given.shape[1]
+        unknown, blank = np.zeros(given.shape, bool), np.zeros((len(schema.inputs), rows), bool)
+        definite = np.ones(rows, bool)
         for run in schema.runs:
-            inputs, events = run.inputs, run.receptors
-            block = given[events].reshape(inputs.stop - inputs.start, run.width, given.shape[1])
-            unknown = np.isnan(block)
-            if run.exclusive:
-                np.copyto(block, 0, where=unknown)
-                held = (block > 0).sum(axis=1, dtype=np.int32)
-                missing, sure = held == 0, (held == 1) & (block == 1).any(axis=1)
-            else:
-                missing, sure = unknown[:, 0], (block[:, 0] == 0) | (block[:, 0] == 1)
+            shape = run.inputs.stop - run.inputs.start, run.width, rows
+            block = given[run.receptors].reshape(shape)
             if not run.read:
-                np.copyto(block, 0, where=unknown)
+                np.copyto(block, 0, where=np.isnan(block))
                 continue
-            firm &= (sure | missing).all(axis=0)
-            if run.blank_is_value:
-                np.copyto(block[:, -1], 1, where=missing)
-            elif missing.any():
-                blank[inputs] = missing
-                np.copyto(block, 1 / run.width if run.exclusive else 0.5, where=missing[:, None])
-        return cls(given.T, blank.T, firm)
+            missing, lacking = _missing(block, run)
+            if lacking is not None:
+                _spread(
+                    block, lacking, np.reshape(schema.spread[run.receptors], (*shape[:2], 1)), run
+                )
+                if not run.has_chances:
+                    unknown[run.receptors] = lacking.reshape(-1, rows)
+                    blank[run.inputs] = lacking.any(axis=1)
+            if run.exclusive:
+                sure = ((block > 0).sum(axis=1, dtype=np.int32) == 1) & (block == 1).any(axis=1)
+            else:
+                sure = (block[:, 0] == 0) | (block[:, 0] == 1)
+            definite &= (sure if run.has_chances else sure | missing).all(axis=0)
+        return cls(given.T, unknown.T, blank.T, definite)
 
     def __len__(self) -> int:
-        return len(self.firm)
+        return len(self.definite)
 
     def take(self, rows: Array | slice) -> "Evidence":
-        return Evidence(self.receptors[rows], self.blank[rows], self.firm[rows])
+        return Evidence(*(part[rows] for part in vars(self).values()))
 
-    def bounds(self, schema: Schema) -> Array:
-        """The receptors of a `bounding` network: a blank lies anywhere from 0 to 1."""
-        unknown = self.blank[:, schema.receptor_inputs]
-        both = np.empty((len(self), 2 * len(schema.receptors)), self.receptors.dtype)
-        both[:, 0::2] = np.where(unknown, 0, self.receptors)
-        both[:, 1::2] = np.where(unknown, 1, self.receptors)
+    def bounds(self, crisp: bool = False) -> Array:
+        """The receptors of a `bounding` network: a blank lies anywhere from 0 to 1.
+
+        If they are to be `crisp`, so does any confidence between those.
+        """
+        low, high = (self.receptors == 1, self.receptors > 0) if crisp else [self.receptors] * 2
+        both = np.empty((len(self), 2 * self.receptors.shape[1]), np.float32, "F")
+        both[:, 0::2], both[:, 1::2] = (
+            np.where(self.unknown, 0, low),
+            np.where(self.unknown, 1, high),
+        )
         return both
+
+    def filled(self, schema: Schema, states: Array) -> "Evidence":
+        """With each blank in its state of (rows, inputs) `states`, where that is not negative.
+
+        Of a group that is known in part, that event takes what the known ones lack of 1.
+        """
+        receptors, unknown = self.receptors.copy("K"), self.unknown.copy("K")
+        states = np.broadcast_to(states, self.blank.shape)
+        chosen = self.blank & (states >= 0)
+        for input in np.flatnonzero(chosen.any(axis=0)):
+            at, rows = schema.input_slices[input], np.flatnonzero(chosen[:, input])
+            open_events = unknown[rows, at]
+            known = np.where(open_events, 0, receptors[rows, at])
+            picked = open_events & (states[rows, input, None] == np.arange(at.stop - at.start))
+            receptors[rows, at] = known + picked * (1 - known.sum(axis=1, keepdims=True))
+            unknown[rows, at] = False
+        return Evidence(receptors, unknown, self.blank & ~chosen, self.definite)
+
+
+def _missing(block: Array, run: Run) -> tuple[Array, Array | None]:
+    """Of (inputs, events, rows), the inputs that are not given, and the events that are unknown.
+
+    Those become 0. A blank among a group's confidences is known if the others add up to 1.
+    """
+    unknown = np.isnan(block)
+    if some := unknown.any():
+        np.copyto(block, 0, where=unknown)
+    if not run.exclusive:
+        return unknown[:, 0], unknown if some else None
+    totals = block.sum(axis=1)
+    missing = totals == 0
+    if run.blank_is_value:
+        np.copyto(block[:, -1], 1, where=missing)
+        totals += missing
+    if not some and totals.all():
+        return missing, None
+    return missing, (totals == 0)[:, None] | unknown & (totals < 1 - _ROUNDING)[:, None]
+
+
+def _spread(block: Array, unknown: Array, shares: Array, run: Run) -> None:
+    if not run.exclusive:
+        np.copyto(block, shares, where=unknown)
+        return
+    inputs, rows = np.nonzero(unknown.any(axis=1))
+    known, shares = block[inputs, :, rows], unknown[inputs, :, rows] * shares[inputs, :, 0]
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), TINY)
+    block[inputs, :, rows] = known + shares * (1 - known.sum(axis=1, keepdims=True))

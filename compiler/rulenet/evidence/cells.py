@@ -1,42 +1,53 @@
 """Reads one cell of a table or a case. Every interface spells evidence this way.
 
-A cell is first read as a *level*: the position of a group's event, a yes/no input's confidence,
-a number itself, or NaN for a blank. Whole columns of levels then become readings.
+A cell is read as a *value*: the position of a group's event, a yes/no input's confidence, a number
+itself, or NaN for a blank. `evidence.states` turns columns of values into states.
 """
 
 import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime, time
 from decimal import Decimal
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from rulenet.errors import CellError, RulenetError, listing, printable
-from rulenet.network import Array
-from rulenet.schema import BLANK, Input, Kind, format_number
+from rulenet.schema import BLANK, Input, Kind, too_long
 from rulenet.words import TRUTH, Lookup, exact_number, fold, plain_numbers
 
-BLANK_STATE = -1
+WITH_ERROR = r"±|\+/?-"
 
-_BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>"})
-_TRUTH = TRUTH | {"y": True, "n": False}
+_BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>", "\\n"})
+_TRUTH = TRUTH | {"y": True, "n": False, "t": True, "f": False}
+_BOOLEANS = {"true": 1.0, "false": 0.0}
+_SPREADSHEET_ERROR = re.compile(
+    r"#(div/0!|ref!|value!|name\?|num!|null!|spill!|calc!|field!|blocked!|connect!|busy!|unknown!"
+    r"|error!|getting_data|#{2,})|err:\d{3}"
+)
 # CSV keeps the quotes of a cell that a space precedes, and a `'` marks text for a spreadsheet.
 _QUOTED = re.compile(r"""^\s+"(.*)"\s*$|^'(?=\s*[-+=@])""")
-_CONFIDENCE_HELP = "a confidence is a number from 0 to 1, a percentage, yes or no"
+_NO_MONEY = re.compile(r"[-+−\d.,e %]+")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([ t]\d\d:\d\d.*)?")
+_SYMBOL = re.compile(r"[a-z][A-Z]|^(?!No$)[A-Z][a-z]$")  # mW and Mb are not MW and MB
 
 
 class BadCell(Exception):
     """The caller knows where the cell stands, and adds that with `at`."""
 
-    def __init__(self, cell: object, fault: str, help: str = "", row: int = 0) -> None:
-        self.shown, self.fault, self.help, self.row = printable(str(cell))[:80], fault, help, row
+    def __init__(self, cell: object, fault: str, help: str = "") -> None:
+        self.shown, self.fault, self.help = printable(str(cell))[:80], fault, help
+
+    def __str__(self) -> str:
+        return f"`{self.shown}` {self.fault}"
 
     def at(self, place: str) -> RulenetError:
-        return RulenetError(f"{place}: `{self.shown}` {self.fault}", self.help)
+        return RulenetError(f"{place}: {self}", self.help)
 
     def in_table(self, row: int, column: str) -> CellError:
-        return CellError.of(row, f"column `{column}`: `{self.shown}` {self.fault}", self.help)
+        return CellError.of(row, f"column `{column}`: {self}", self.help)
 
 
 def text_of(cell: object) -> str:
@@ -53,62 +64,66 @@ def text_of(cell: object) -> str:
     return "" if text in ("nan", "NaN", "NaT") else text
 
 
+def is_blank(text: str) -> bool:
+    """A spreadsheet's error is neither a blank nor a value, and is refused."""
+    if _SPREADSHEET_ERROR.fullmatch(folded := fold(text)):
+        raise BadCell(text, "is a spreadsheet's error", "mend its formula, or clear the cell")
+    return folded in _BLANKS
+
+
 def confidence(cell: object) -> float:
     level: float | None
     if isinstance(cell, float):
         level = cell
-    elif (text := fold(text_of(cell))) in _BLANKS:
+    elif is_blank(text := fold(text_of(cell))):
         level = math.nan
-    elif numbers := plain_numbers(text.removesuffix("%")):
-        level = float(numbers[0]) / (100 if text.endswith("%") else 1)
+    elif _NO_MONEY.fullmatch(text) and (numbers := plain_numbers(text)):
+        level = float(numbers[0])
     else:
         level = _TRUTH.get(text)
     if level is None or level < 0 or level > 1:
-        raise BadCell(text_of(cell), "is not a confidence", _CONFIDENCE_HELP)
+        raise no_confidence(cell)
     return float(level)
 
 
-def check_confidences(levels: Array) -> None:
-    if (wrong := (levels < 0) | (levels > 1)).any():
-        row = int(wrong.argmax())
-        raise BadCell(text_of(levels[row]), "is not a confidence", _CONFIDENCE_HELP, row)
+def no_confidence(cell: object) -> BadCell:
+    help = "a confidence is a number from 0 to 1, a percentage, yes or no"
+    return BadCell(text_of(cell), "is not a confidence", help)
 
 
-class InputReader:
+def deviation(cell: object) -> float:
+    """The standard deviation of a reading."""
+    if is_blank(text := text_of(cell)):
+        return math.nan
+    if (number := _one_number(text)) is None or not 0 <= float(number) < math.inf:
+        raise BadCell(text, "is not an error", "a standard deviation is a number from 0 up")
+    return float(number)
+
+
+def own_deviation(cell: object) -> float:
+    """That which follows a number in its cell, as in `94±2`, or NaN."""
+    number, *error = re.split(WITH_ERROR, text_of(cell), maxsplit=1)
+    if error and "%" in error[0] and "%" not in number:
+        raise BadCell(cell, "is ambiguous", "give the error in the number's own unit")
+    return deviation(error[0]) if error else math.nan
+
+
+class FieldReader:
     def __init__(self, input: Input) -> None:
         self.input = input
-        self.state_type = np.int8 if input.states < 128 else np.int32
-        self.blank_state = len(input.events) - 1 if input.blank_is_value else BLANK_STATE
 
-    def level(self, cell: object) -> float:
+    def value(self, cell: object) -> float:
         if self.input.kind is Kind.FLAG:
             return confidence(cell)
         return self._event(cell) if self.input.kind is Kind.GROUP else self._number(cell)
 
-    def reading(self, levels: Array) -> Array:
-        """A state for each row if all are certain or blank; else (events, rows) confidences."""
-        if self.input.kind is Kind.NUMBER:
-            states = self._ranges(levels)
-            return self._smoothed(levels) if self.input.smooth else states
-        blank = np.isnan(levels)
-        if self.input.kind is Kind.FLAG:
-            check_confidences(levels)
-            if not ((levels == 0) | (levels == 1) | blank).all():
-                events = [levels, 1 - levels, np.zeros_like(levels)]
-                return np.stack(events[: len(self.input.events)])
-            levels = 1 - levels
-        return np.where(blank, self.blank_state, levels).astype(self.state_type)
-
-    @cached_property
-    def _values(self) -> Lookup[int]:
-        values = ((value, position) for position, value in enumerate(self.input.values))
-        return Lookup(values, fold, _meaning)
-
     def _event(self, cell: object) -> float:
         input, text = self.input, text_of(cell)
-        matches = self._values.all(text) or self._values.all(_QUOTED.sub(r"\1", text))
+        if text in self._positions:
+            return self._positions[text]
+        matches = self._matches(text) or self._matches(_QUOTED.sub(r"\1", text))
         if not matches:
-            meanings = [self._values.all(number) for number in plain_numbers(text)]
+            meanings = [self._meanings.get(exact_number(x), ()) for x in plain_numbers(text)]
             if len(meanings) > 1 and any(meanings):
                 raise _ambiguous_number(text)
             matches = meanings[0] if meanings else ()
@@ -120,89 +135,108 @@ class InputReader:
         if matches:
             either = listing([input.values[match] for match in matches])
             raise BadCell(text, "is ambiguous", f"it could be any of {either}")
-        if fold(text) in _BLANKS:
+        if (moment := timestamp(text)) and datetime.combine(moment, time()) in self._meanings:
+            raise BadCell(text, "has a time of day", f"{input.name} takes the date alone")
+        # Where a blank gets an answer of its own, NA is likelier to be Namibia than to be missing.
+        is_text = input.open and input.blank_is_value and input.quoted and fold(text) == "na"
+        if is_blank(text) and not is_text:
             return math.nan
         if input.open:
             return len(input.values)
         help = f"{input.name} has the values {listing(input.values)}"
         raise BadCell(text, f"is not a value of {input.name}", help)
 
-    def _number(self, cell: object) -> float:
-        if isinstance(cell, float | np.floating):
-            return float(cell)
-        text = text_of(cell)
-        if len(numbers := plain_numbers(text)) > 1:
-            raise _ambiguous_number(text)
-        if numbers:
-            return float(numbers[0])
-        if (named := self._values.get(text)) is not None:
-            return self.midpoints[named] if self.input.smooth else self.input.ranges[named].first
-        if fold(text) in _BLANKS:
-            return math.nan
-        raise BadCell(text, "is not a number", "write it as in -1234.5, with no unit")
-
-    @cached_property
-    def ends(self) -> tuple[list[float], list[float]]:
-        """The least and the greatest float of each range, from the lowest range up."""
-        ranges = [self.input.ranges[position] for position in self.input.ascending]
-        return [span.first for span in ranges], [span.last for span in ranges]
-
-    @cached_property
-    def _range_tables(self) -> tuple[Array, Array, Array]:
-        firsts, lasts = self.ends
-        states = np.array([self.blank_state, *self.input.ascending], self.state_type)
-        return np.array(firsts), np.array([-math.inf, *lasts]), states
-
-    def _ranges(self, numbers: Array) -> Array:
-        firsts, lasts, states = self._range_tables
-        if len(firsts) < 200:  # counting beats a binary search, whose branches mispredict
-            reached: Array = np.add.reduce(numbers >= firsts[:, None], dtype=np.uint8)
-        else:
-            reached = np.where(np.isnan(numbers), 0, np.searchsorted(firsts, numbers, "right"))
-        if (outside := (numbers > lasts.take(reached)) | (numbers < firsts[0])).any():
-            row, input = int(outside.argmax()), self.input
-            spans = [
-                f"{name} {span}" for name, span in zip(input.values, input.ranges, strict=True)
+    def _matches(self, text: str) -> Sequence[int]:
+        values, matches = self.input.values, self._spellings.all(text)
+        if self.input.open and self.input.texts:
+            matches = [
+                match
+                for match in matches
+                if values[match] not in self.input.texts or _same_word(values[match], text)
             ]
-            fault, help = f"is in no range of {input.name}", f"it has {listing(spans)}"
-            raise BadCell(format_number(numbers[row]), fault, help, row)
-        return states.take(reached)
+        truth = _TRUTH.get(fold(text))
+        return matches or self._meanings.get(
+            _meaning(text) if truth is None else Decimal(truth), ()
+        )
 
     @cached_property
-    def midpoints(self) -> dict[int, float]:
-        """An unbounded range borrows its neighbour's width."""
-        order = self.input.ascending
-        spans = [self.input.ranges[position] for position in order]
-        middles = [span.low / 2 + span.high / 2 for span in spans]
-        if len(spans) == 1:
-            return {0: middles[0] if math.isfinite(middles[0]) else spans[0].first}
-        if spans[0].low == -math.inf:
-            middles[0] = spans[0].high - (spans[1].high - spans[1].low) / 2
-        if spans[-1].high == math.inf:
-            middles[-1] = spans[-1].low + (spans[-2].high - spans[-2].low) / 2
-        return dict(zip(order, middles, strict=True))
+    def _positions(self) -> dict[str, int]:
+        return {value: position for position, value in enumerate(self.input.values)}
 
-    def _smoothed(self, numbers: Array) -> Array:
-        """1 at a range's midpoint, 0.5 at an end that it shares, 0 at that neighbour's midpoint."""
-        input, order = self.input, self.input.ascending
-        confidences = np.zeros((len(input.events), len(numbers)))
-        states = self._ranges(numbers)
-        for position in order:
-            confidences[position] = states == position
-        for lower, upper in pairwise(order):
-            if (boundary := input.ranges[lower].high) == input.ranges[upper].low:
-                knots = [self.midpoints[lower], boundary, self.midpoints[upper]]
-                between = (numbers > knots[0]) & (numbers < knots[2])
-                rising = np.interp(numbers[between], knots, [0, 0.5, 1])
-                confidences[lower, between], confidences[upper, between] = 1 - rising, rising
-        return confidences
+    @cached_property
+    def _spellings(self) -> Lookup[int]:
+        return Lookup(self._positions.items(), fold)
+
+    @cached_property
+    def _meanings(self) -> dict[object, list[int]]:
+        """A quoted value is text, and no number or truth. A date can only be written in quotes."""
+        meanings: dict[object, list[int]] = {}
+        for position, value in enumerate(self.input.values):
+            meaning = timestamp(value) if value in self.input.texts else _meaning(value)
+            if meaning is not None:
+                meanings.setdefault(meaning, []).append(position)
+        return meanings
+
+    def _number(self, cell: object) -> float:
+        if isinstance(cell, float):
+            return cell
+        input, whole = self.input, text_of(cell)
+        if (number := _one_number(text := re.split(WITH_ERROR, whole)[0])) is not None:
+            if "%" in text and self._cuts and min(self._cuts) > 1:
+                help = (
+                    f"it would be {number}, but {input.name} is compared with {min(self._cuts):g}"
+                )
+                raise BadCell(whole, "is a percentage", f"{help}; leave out the %")
+            if too_long(number) and float(number) in self.long_cuts:
+                help = "a number keeps about 16 digits; list long codes as the values of a group"
+                raise BadCell(whole, "is too long to compare", help)
+            return float(number)
+        if len(named := self._matches(whole)) == 1:
+            return input.midpoints[named[0]] if input.smooth else input.ranges[named[0]].first
+        if is_blank(whole):
+            return math.nan
+        if fold(whole) in _BOOLEANS:
+            return _BOOLEANS[fold(whole)]
+        raise BadCell(whole, "is not a number", "write it as in -1234.5, with no unit")
+
+    @cached_property
+    def _cuts(self) -> list[float]:
+        return [self.input.ranges[position].low for position in self.input.ascending[1:]]
+
+    @cached_property
+    def long_cuts(self) -> set[float]:
+        """Those onto which a float may round a different whole number."""
+        ends = (end for span in self.input.ranges for end in span[:2])
+        return {end for end in ends if 2**53 <= abs(end) < math.inf}
+
+
+def timestamp(text: str) -> datetime | None:
+    """Midnight in any time zone is the date itself."""
+    if _TIMESTAMP.fullmatch(folded := fold(text)):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(folded.upper().removesuffix(" UTC"))
+            return moment.replace(tzinfo=None) if moment.time() == time() else moment
+    return None
+
+
+def _one_number(text: str) -> str | None:
+    if len(numbers := plain_numbers(text)) > 1:
+        raise _ambiguous_number(text)
+    return numbers[0] if numbers else None
 
 
 def _ambiguous_number(text: str) -> BadCell:
     return BadCell(text, "is ambiguous", f"write {' or '.join(plain_numbers(text))}")
 
 
+def _same_word(value: str, text: str) -> bool:
+    """Given that they differ in no more than case and spacing."""
+    return value.split() == text.split() or not (
+        _SYMBOL.search(value) or _SYMBOL.search(text.strip())
+    )
+
+
 def _meaning(text: str) -> object:
     """What spellings such as 2 and 2.0, or yes and TRUE, have in common."""
     folded = fold(text)
-    return Decimal(TRUTH[folded]) if folded in TRUTH else exact_number(folded)
+    return Decimal(TRUTH[folded]) if folded in TRUTH else timestamp(text) or exact_number(folded)

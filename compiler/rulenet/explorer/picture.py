@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from rulenet.analysis.anatomy import Anatomy
-from rulenet.analysis.paths import ExcitationPath
+from rulenet.explain.paths import ExcitationPath
+from rulenet.explain.view import NetworkView
 from rulenet.network import Array, Network
 from rulenet.render.diagram import SYNAPSES, diagram
 from rulenet.render.display import Diagram
@@ -25,20 +25,20 @@ def fits_whole(network: Network) -> bool:
     return bool(visible.sum() <= WHOLE and visible[network.targets].sum() <= SYNAPSES)
 
 
-def whole(anatomy: Anatomy) -> dict[str, Any]:
-    neurons = np.flatnonzero(anatomy.network.visible).tolist()
-    return _picture(ExcitationPath(anatomy), neurons, len(neurons))
+def whole(view: NetworkView) -> dict[str, Any]:
+    neurons = np.flatnonzero(view.network.visible).tolist()
+    return _picture(ExcitationPath(view), neurons, len(neurons))
 
 
-def part(anatomy: Anatomy, end: int, excitation: Array) -> dict[str, Any]:
+def part(view: NetworkView, end: int, excitation: Array) -> dict[str, Any]:
     """All that leads to `end` or, of too much, the chains that are most excited."""
-    network = anatomy.network
+    network = view.network
     total = int(network.upstream([end]).sum())
     count, depth = (total, total) if total <= WHOLE else (EXCERPT, EXCERPT_DEPTH)
     drawn = list(islice(_strongest_first(network, end, excitation, depth), count))
     while np.isin(network.sources[np.isin(network.targets, drawn)], drawn).sum() > SYNAPSES:
         del drawn[len(drawn) * 3 // 4 :]
-    path = ExcitationPath(anatomy, to=network.names[end])
+    path = ExcitationPath(view, to=network.names[end])
     path.from_receptors = False
     path.static = {n: [s for s in network.inputs[n] if s in drawn] for n in sorted(drawn)}
     return _picture(path, drawn, total)
@@ -58,7 +58,7 @@ def _strongest_first(network: Network, end: int, excitation: Array, depth: int) 
 
 def _picture(path: ExcitationPath, neurons: list[int], total: int) -> dict[str, Any]:
     network = path.network
-    gap = 0.06 if path.anatomy.compiled.trained else 0.2  # written weights make room already
+    gap = 0.06 if path.view.learned else 0.2  # written weights make room already
     dot = diagram(path).rstrip().removesuffix("}") + _SETTINGS.format(gap=gap) + "}"
     return {
         "svg": Diagram(dot).svg,

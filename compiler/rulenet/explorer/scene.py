@@ -1,29 +1,33 @@
 """One compiled network, as the documents that the page asks for. Neurons are asked for by name."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rulenet.analysis.anatomy import Anatomy
-from rulenet.analysis.explanation import Explainer
-from rulenet.analysis.paths import ExcitationPath
-from rulenet.analysis.ticks import wave
+from rulenet.checking.regions import cell
+from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError, printable
 from rulenet.evidence.batch import Evidence
 from rulenet.evidence.case import Given
+from rulenet.explain.explanation import Explainer
+from rulenet.explain.paths import ExcitationPath
+from rulenet.explain.ticks import wave
+from rulenet.explain.view import NetworkView
 from rulenet.explorer import picture
-from rulenet.explorer.controls import control
-from rulenet.lowering import TARGETS
 from rulenet.network import Array
-from rulenet.runtime.compiled import Compiled
-from rulenet.runtime.decider import Decider
-from rulenet.runtime.verdicts import Verdicts
+from rulenet.runtime.evaluator import Evaluator
+from rulenet.runtime.results import Answers, Options
+from rulenet.schema import Input
+from rulenet.target import TARGETS
 
 Document = dict[str, Any]
 
 RANKED = 8  # values of each output
 LISTED = 6  # rules and chains of a neuron
+
+_LEAST_STEPS = 100
 
 
 class Scene:
@@ -31,18 +35,20 @@ class Scene:
         self.compiled, self.revision = compiled, revision
         self.id = f"{compiled.target.name}/{revision}"
         self._schema, self._network = compiled.schema, compiled.network
-        self._decider, self._anatomy = Decider(compiled), Anatomy(compiled)
+        self._evaluator = Evaluator(compiled)
+        self._view = NetworkView(self._evaluator)
         self._decisions = [self._network.names[neuron] for neuron in self._network.decisions]
 
     def outline(self) -> Document:
         """All that does not depend on the case."""
-        target, trained = self.compiled.target.name, self.compiled.trained
+        target, trained = self.compiled.target.name, self.compiled.target.training
         neurons, synapses, _ = self.compiled.size
         return {
             "id": self.id,
             "target": target,
             "targets": [target] if trained else list(TARGETS),
             "trained": trained,
+            "chances": bool(self.compiled.target.chances),
             "neurons": neurons,
             "synapses": synapses,
             "large": not picture.fits_whole(self._network),
@@ -54,11 +60,11 @@ class Scene:
         """The part `behind` a neuron. A large network falls back on its leading decision."""
         end = self._indices.get(behind) if behind else None
         if end is None and picture.fits_whole(self._network):
-            return picture.whole(self._anatomy) | {"behind": None}
-        excitation = self._anatomy.excitation(self._decider.cases.read(case).evidence)
+            return picture.whole(self._view) | {"behind": None}
+        excitation = self._view.excitation(self._evaluator.read(case).evidence)
         if end is None:
             end = int(max(self._network.decisions, key=excitation.__getitem__))
-        return picture.part(self._anatomy, end, excitation) | {"behind": self._network.names[end]}
+        return picture.part(self._view, end, excitation) | {"behind": self._network.names[end]}
 
     def decide(
         self,
@@ -68,15 +74,15 @@ class Scene:
         tick: int | None = None,
     ) -> Document:
         """The decisions with their grounds, and the light on the part `behind` a neuron."""
-        evidence = self._decider.cases.read(case).evidence
-        verdicts = self._decider.decide(evidence)
-        won = np.concatenate([verdicts.winners(i)[0] for i in range(len(self._schema.outputs))])
+        evidence = self._evaluator.read(case).evidence
+        answers = self._evaluator.answers(evidence, Options(scores=True))
+        won = answers.all_winners()[0]
         doubted = chosen if chosen in self._decisions else None
-        payoff = float(verdicts.payoffs()[0]) if self._schema.has_payoffs else np.nan
+        payoff = float(answers.payoffs()[0]) if self._schema.has_payoffs else np.nan
         return {
             "receptors": evidence.receptors[0].tolist(),
             "explanation": self._explainer.explain(evidence, doubted),
-            "rankings": [self._ranking(verdicts, won, i) for i in range(len(self._schema.outputs))],
+            "rankings": [self._ranking(answers, won, i) for i in range(len(self._schema.outputs))],
             "payoff": None if np.isnan(payoff) else payoff,
             "winners": self._network.decisions[won].tolist() if tick is None else [],
             **self._light(evidence, behind, tick),
@@ -86,24 +92,24 @@ class Scene:
         """A neuron's rules and its static path, in from the receptors and on to the decisions."""
         if (index := self._indices.get(neuron)) is None:
             raise RulenetError(f"no neuron is named `{printable(neuron)}`")
-        inward = ExcitationPath(self._anatomy, to=neuron)
+        inward = ExcitationPath(self._view, to=neuron)
         passages, lines = self._passages, self._network.lines[index]
         rules = list(dict(passages[line] for line in lines if line in passages).items())
         return {
             "name": neuron,
-            "role": self._anatomy.roles[index],
+            "role": self._view.roles[index],
             "lines": rules[:LISTED],
             "line_count": len(rules),
             "chains": inward.chains(LISTED)._asdict(),
             "paths": [
                 np.flatnonzero(self._network.upstream([index])).tolist(),
-                list(ExcitationPath(self._anatomy, sources=neuron).static),
+                list(ExcitationPath(self._view, sources=neuron).static),
             ],
         }
 
     @cached_property
     def _explainer(self) -> Explainer:
-        return Explainer(self._decider, self._anatomy)
+        return Explainer(self._view)
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -121,8 +127,8 @@ class Scene:
                 passages |= dict.fromkeys(lines, (rule.line, rulebase.wording(rule)))
         return passages
 
-    def _ranking(self, verdicts: Verdicts, won: Array, output: int) -> Document:
-        values, scores = self._schema.output_slices[output], verdicts.scores[0].tolist()
+    def _ranking(self, answers: Answers, won: Array, output: int) -> Document:
+        values, scores = self._schema.output_slices[output], answers.scores[0].tolist()
         described = self._schema.outputs[output]
         ranked = sorted(range(values.start, values.stop), key=lambda d: (not won[d], -scores[d]))
         entries = [
@@ -138,17 +144,46 @@ class Scene:
 
     def _light(self, evidence: Evidence, behind: str | None, tick: int | None) -> Document:
         """The excitation of each neuron that has any, and the neurons of the dynamic path."""
-        path = ExcitationPath(self._anatomy, behind, evidence=evidence)
+        path = ExcitationPath(self._view, behind, evidence=evidence)
         assert path.excitation is not None
         shown = self._network.upstream(path.ends) if behind else self._network.visible
         excited = np.flatnonzero(shown & (path.excitation != 0))
         levels = dict(zip(excited.tolist(), path.excitation[excited].tolist(), strict=True))
         if tick is not None:
             levels = {}
-            for moment in wave(self._anatomy, evidence, behind)[: tick + 1]:
+            for moment in wave(self._view, evidence, behind)[: tick + 1]:
                 levels |= {
                     self._indices[n]: x for n, x in (moment.excited | moment.changed).items()
                 }
                 for name in moment.silenced:
                     del levels[self._indices[name]]
         return {"levels": levels, "lit": [neuron for neuron in path.lit if neuron in levels]}
+
+
+def control(input: Input) -> dict[str, Any]:
+    """Each event comes with the cell that makes it certain."""
+    return {
+        "name": input.name,
+        "kind": input.kind,
+        "read": input.read,
+        "events": [{"name": name, "cell": cell(input, i)} for i, name in enumerate(input.events)],
+        "scale": _scale(input) if input.ranges else None,
+    }
+
+
+def _scale(input: Input) -> dict[str, float] | None:
+    """Round ends and steps for a slider that passes every cut, and stays inside the ranges."""
+    ends = [end for span in input.ranges for end in (span.low, span.high)]
+    cuts = sorted(filter(math.isfinite, ends)) or [0.0]
+    margin = (cuts[-1] - cuts[0]) / 2 or abs(cuts[0]) or 1.0
+    low = max(cuts[0] - margin, min(span.first for span in input.ranges))
+    high = min(cuts[-1] + margin, max(span.last for span in input.ranges))
+    if not 1e-9 < high - low < 1e15:
+        return None
+    digits = -math.floor(math.log10((high - low) / _LEAST_STEPS))
+    step, least, most = 10.0**-digits, round(low, digits), round(high, digits)
+    return {
+        "min": round(least + step * (least < low), digits),
+        "max": round(most - step * (most > high), digits),
+        "step": step,
+    }

@@ -21,9 +21,8 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rulenet.errors import RulenetError
-from rulenet.explorer.checker import Checker
 from rulenet.explorer.scene import Document, Scene
-from rulenet.explorer.source import Source
+from rulenet.explorer.source import Checker, Source
 
 LOOPBACK = "127.0.0.1"
 

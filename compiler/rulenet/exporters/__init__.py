@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
 from rulenet.files import PathLike, replacing
-from rulenet.runtime.compiled import Compiled
 
 
 def export(compiled: Compiled, path: PathLike) -> None:
@@ -28,7 +28,7 @@ def _content(compiled: Compiled, path: Path) -> bytes:
             from rulenet.exporters.graphml import to_graphml
 
             return to_graphml(compiled)
-        case ".rules" if compiled.trained:
+        case ".rules" if compiled.target.training:
             from rulenet.learning.extraction import learned_rules
 
             return learned_rules(compiled).encode()

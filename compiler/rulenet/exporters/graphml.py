@@ -4,13 +4,14 @@ import io
 
 import networkx as nx
 
-from rulenet.analysis.graph import network_graph
+from rulenet.compiled import Compiled
+from rulenet.explain.view import NetworkView, network_graph
 from rulenet.render.formats import NOT_IN_XML
-from rulenet.runtime.compiled import Compiled
+from rulenet.runtime.evaluator import Evaluator
 
 
 def to_graphml(compiled: Compiled) -> bytes:
-    graph = network_graph(compiled)
+    graph = network_graph(NetworkView(Evaluator(compiled)))
     for name, neuron in graph.nodes(data=True):
         neuron["label"] = _escaped(name)
         neuron["lines"] = " ".join(map(str, neuron["lines"]))

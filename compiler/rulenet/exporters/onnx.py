@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rulenet.extras import needing
+from rulenet.compiled import Compiled
+from rulenet.errors import RulenetError, needing
 from rulenet.network import TINY, Array, Combine, Network, Transfer
-from rulenet.runtime.compiled import Compiled
 
 with needing("onnx"):
     from onnx import TensorProto, helper, numpy_helper
@@ -29,7 +29,11 @@ _REDUCTIONS = {
 
 
 def to_onnx(compiled: Compiled) -> bytes:
-    schema, layers = compiled.schema, _Layers(compiled.network)
+    if estimated := compiled.estimated:
+        message = f"ONNX takes exact chances only, and those of `{estimated[0]}` are estimated"
+        raise RulenetError(message, "export the target `probability`, or `gates`")
+    schema = compiled.schema
+    layers = _Layers(compiled.chances.network if compiled.target.chances else compiled.network)
     names = {"receptors": schema.receptors, "decisions": schema.decisions}
     given, scored = (
         helper.make_tensor_value_info(end, TensorProto.FLOAT, ["rows", len(columns)])

@@ -7,22 +7,21 @@ import textwrap
 
 import numpy as np
 
+from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
-from rulenet.lowering import Target, lower
+from rulenet.lowering import lower
 from rulenet.network import Network
-from rulenet.runtime.compiled import Compiled
+from rulenet.target import TARGETS
 
 _WIDTH = 100
 
 
 def to_verilog(compiled: Compiled, name: str) -> str:
-    """Rules of any other target are lowered again. Names stand in comments, as JSON strings."""
-    if compiled.trained:
+    """The rules are lowered afresh. Names stand in comments, as JSON strings."""
+    if compiled.target.training:
         help = "export it as rules, and export those as Verilog"
         raise RulenetError("Verilog needs a `threshold` network, and this one is trained", help)
-    schema, network = compiled.schema, compiled.network
-    if compiled.target.name != "threshold":
-        network = lower(compiled.rulebase, Target("threshold"))
+    schema, network = compiled.schema, lower(compiled.rulebase, TARGETS["threshold"]).network
     lines = [
         "// A rulenet threshold network. Set one receptor of each group or number to 1.",
         f"module rules_{re.sub('[^A-Za-z0-9]', '_', name)} (",

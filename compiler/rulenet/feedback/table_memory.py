@@ -1,20 +1,78 @@
 """A Hopfield memory of a table's rows, which repairs the rows of other tables."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from rulenet.errors import RulenetError, listing, printable, suggestion
 from rulenet.evidence.batch import Readings, rows_per_batch
-from rulenet.feedback.columns import KEEP_HELP, Column
+from rulenet.evidence.cells import BadCell, confidence, text_of
+from rulenet.evidence.frame import FrameReader
+from rulenet.evidence.names import Key
+from rulenet.evidence.states import BLANK_STATE
 from rulenet.feedback.hopfield import Hopfield, check_size
 from rulenet.network import Array
-from rulenet.schema import Kind, Schema
-from rulenet.tables.columns import ColumnReader
+from rulenet.schema import Input, Kind, Schema
 from rulenet.tables.reading import Table
 from rulenet.words import Lookup, fold
+
+KEEP_HELP = "if the column is a label or a measurement, pass it through with --keep"
+
+
+@dataclass(frozen=True)
+class PatternColumn:
+    """As neurons: one for a yes/no event, or one for each value of a category."""
+
+    input: Input
+    cells: pl.Series  # how the patterns write each of the input's states
+
+    @classmethod
+    def of(cls, column: pl.Series) -> "PatternColumn":
+        name, spellings = column.name, list(dict.fromkeys(column))
+        by_level = {_level(cell): cell for cell in reversed(spellings)}
+        if any(math.isnan(level) for level in by_level):
+            row = next(i for i, cell in enumerate(column, 1) if math.isnan(_level(cell)))
+            message = f"pattern {row} is blank in column `{printable(name)}`"
+            raise RulenetError(message, f"fill it in or, {KEEP_HELP}")
+        dtype = pl.String if column.dtype in (pl.Enum, pl.Categorical) else column.dtype
+        if by_level.keys() <= {0, 1}:
+            yes, no = pl.Series([1, 0]).cast(dtype)
+            return cls(
+                Input(name), pl.Series([by_level.get(1, yes), by_level.get(0, no)], dtype=dtype)
+            )
+        by_value = {fold(text_of(cell)): cell for cell in reversed(spellings)}
+        values = [cell.strip() if isinstance(cell, str) else cell for cell in by_value.values()]
+        input = Input(name, Kind.GROUP, tuple(map(text_of, values)), open=True)
+        return cls(input, pl.Series(values, dtype=dtype))
+
+    @property
+    def width(self) -> int:
+        return len(self.input.values)
+
+    def encode(self, reading: Array) -> Array:
+        """(width, rows) confidences. A value that no pattern has excites no neuron."""
+        if reading.ndim == 2:
+            return reading
+        fires = reading == np.arange(self.width)[:, None]
+        return np.where(reading == BLANK_STATE, np.float32(np.nan), fires)
+
+    def decode(self, neurons: Array) -> pl.Series:
+        """From (width, rows) states."""
+        flag = self.input.kind is Kind.FLAG
+        states = 1 - neurons[0] if flag else np.arange(self.width) @ neurons
+        return self.cells.gather(pl.Series(states, nan_to_null=True).cast(pl.UInt32))
+
+
+def _level(cell: object) -> float:
+    """A cell's confidence, NaN if it is blank, or −1 if it is neither."""
+    try:
+        return confidence(cell)
+    except BadCell:
+        return -1
 
 
 class TableMemory:
@@ -30,11 +88,13 @@ class TableMemory:
         if nested := [name for name in names if patterns[name].dtype.is_nested()]:
             raise RulenetError(f"column `{printable(nested[0])}` holds lists", KEEP_HELP)
         self.labels = patterns[labels[0]] if labels else pl.Series(range(1, len(patterns) + 1))
-        self.columns = [Column.of(patterns[name]) for name in names]
+        self.columns = [PatternColumn.of(patterns[name]) for name in names]
         self.schema = Schema(tuple(column.input for column in self.columns), ())
         widths = [column.width for column in self.columns]
         check_size(len(patterns), sum(widths))
-        readings = ColumnReader(self.schema, dict(enumerate(names))).read(patterns)
+        readings = FrameReader(self.schema, {name: Key(i) for i, name in enumerate(names)}).read(
+            patterns
+        )
         self.memory = Hopfield(self._encoded(readings), rule, widths)
         self.statuses: Counter[str] = Counter()  # of the probes so far
         self._bounds = np.cumsum(widths[:-1], dtype=int)
@@ -42,7 +102,7 @@ class TableMemory:
     def recall(self, probes: Table) -> Iterator[pl.DataFrame]:
         """The probes repaired, with their other columns as they were, and a report on each."""
         headers = self._headers_in(probes)
-        reader = ColumnReader(self.schema, dict(enumerate(headers)))
+        reader = FrameReader(self.schema, {name: Key(i) for i, name in enumerate(headers)})
         size = rows_per_batch(self.schema, 4 * len(self.labels))
         for batch in probes.batches(probes.headers):
             for start in range(0, max(len(batch), 1), size):

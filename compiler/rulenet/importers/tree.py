@@ -9,8 +9,8 @@ import numpy as np
 
 from rulenet.errors import RulenetError
 from rulenet.importers import checked_name
-from rulenet.language.spelling import spell
-from rulenet.schema import format_number
+from rulenet.language.unparse import comparison, equality, input_line, one_of, output_lines
+from rulenet.schema import BLANK, Input, Output, Range, cut_at, format_number
 from rulenet.words import natural_order
 
 _OUTPUT = "decision"
@@ -23,10 +23,10 @@ def tree_rules(tree: Any, feature_names: Sequence[str] | None = None) -> str:
         raise RulenetError(f"this {type(tree).__name__} is not a fitted decision tree", help)
     if tree.n_outputs_ != 1:
         raise RulenetError(f"the tree has {tree.n_outputs_} outputs", "fit one tree for each")
-    features = [spell(name) for name in _feature_names(tree, feature_names)]
+    features = _feature_names(tree, feature_names)
     values, predictions = _predictions(tree)
-    lines = [f"input {feature}: number" for feature in features]
-    lines += [f"output {_OUTPUT}: {', '.join(spell(value, True) for value in values)}", ""]
+    lines = [input_line(Input.number(feature, ())) for feature in features]
+    lines += [*output_lines(Output(_OUTPUT, tuple(values))), ""]
     return "\n".join([*lines, *_branches(tree.tree_, features, predictions)]) + "\n"
 
 
@@ -62,14 +62,14 @@ def _branches(nodes: Any, features: list[str], predictions: list[str]) -> Iterat
         node, depth, keyword = pending.pop()
         start = "  " * min(depth, _DEEPEST_INDENT) + keyword
         if lefts[node] < 0:
-            yield f"{start}{_OUTPUT} = {spell(predictions[node], True)}"
+            yield start + equality(_OUTPUT, predictions[node])
             continue
         feature, left = features[read[node]], blank_left[node]
-        tests = [f"{feature} = ?"]
+        tests = [one_of(feature, [BLANK])]
         # An infinite threshold parts the missing values from all the others.
         if math.isfinite(thresholds[node]):
-            comparison = "<=" if left else ">"
-            tests.insert(0, f"{feature} {comparison} {format_number(_last_left(thresholds[node]))}")
+            sides = cut_at([Range(-math.inf, _last_left(thresholds[node]), False, True)])
+            tests.insert(0, comparison(feature, sides[0 if left else 1]))
         yield f"{start}if {' | '.join(tests)} then"
         then, otherwise = (lefts[node], rights[node]) if left else (rights[node], lefts[node])
         pending += [(otherwise, depth, "else "), (then, depth + 1, "")]

@@ -8,9 +8,8 @@ from rulenet.collector import collector_paused
 from rulenet.errors import RulenetError
 from rulenet.language.linker import link
 from rulenet.language.parser import parse_statements
-from rulenet.language.report import Report
-from rulenet.language.spelling import spell
-from rulenet.language.syntax import RuleFile
+from rulenet.language.syntax import Problems, RuleFile
+from rulenet.language.unparse import spell
 from rulenet.language.vocabulary import Vocabulary
 from rulenet.rulebase import RuleBase
 
@@ -27,8 +26,8 @@ def parse(text: str, filename: str = "<rules>") -> RuleBase:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     if len(text) > limits.RULES and sum(map(bool, _THEN.findall(text))) > limits.RULES:
         raise RulenetError(f"{filename} has more than {limits.RULES:,} rules")
-    report = Report(unicodedata.normalize("NFC", text), filename)
-    file = RuleFile.of(parse_statements(report))
+    problems = Problems(unicodedata.normalize("NFC", text), filename)
+    file = RuleFile.of(parse_statements(problems))
     if not file.branches and not file.defaults:
         raise RulenetError(f"{filename} has no rules", "a rule reads `if A1 & B1 then R1`")
-    return link(file, Vocabulary(file, report), report)
+    return link(file, Vocabulary(file, problems), problems)

@@ -1,9 +1,24 @@
-"""Builds the DAG, folding constants and sharing equal subexpressions as it goes."""
+"""Conditions to nodes of the DAG, folding constants and sharing equal subexpressions on the way."""
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
 
-from rulenet.rulebase import Node, Op
+from lark import Token
+
+from rulenet import limits
+from rulenet.language.resolver import NO, Fact, Resolver
+from rulenet.language.syntax import (
+    Atom,
+    Condition,
+    Logic,
+    Mistake,
+    Problems,
+    Within,
+    atoms_in,
+    span_of,
+)
+from rulenet.rulebase import Node, Op, Span
+from rulenet.schema import Kind, Output, Schema
 
 _FLAT_RUN = 8
 _PRIME = 2**61 - 1
@@ -17,7 +32,7 @@ class DagBuilder:
         self.line = 0  # that which is being read, or 0
         # Canonical order: the earliest receptor read, the operand count, a digest of the structure.
         self._keys = [receptor << _RECEPTOR_SHIFT | receptor for receptor in range(receptor_count)]
-        self._shared: dict[tuple[Op, tuple[int, ...], int], int] = {}
+        self._shared: dict[Node, int] = {}
         self._chains: dict[tuple[int, int], list[int]] = {}
         self.true, self.false = self._node(Op.AND, ()), self._node(Op.OR, ())
 
@@ -36,7 +51,9 @@ class DagBuilder:
         return self._node(Op.NOT, live)
 
     def at_least(self, quorum: int, operands: Iterable[int]) -> int:
-        return self._node(Op.ATLEAST, operands, quorum)
+        """An operand counts once for each time that it is listed."""
+        ordered = self._ordered(operands)
+        return self._shared_node(Node(Op.ATLEAST, ordered, quorum, (1,) * len(ordered)))
 
     def odd_of(self, operands: Iterable[int]) -> int:
         def either(a: int, b: int) -> int:
@@ -93,18 +110,20 @@ class DagBuilder:
     def _ordered(self, operands: Iterable[int]) -> tuple[int, ...]:
         return tuple(sorted(operands, key=self._keys.__getitem__))
 
-    def _node(self, op: Op, operands: Iterable[int], quorum: int = 0) -> int:
-        key = (op, self._ordered(operands), quorum)
-        index = self._shared.get(key)
+    def _node(self, op: Op, operands: Iterable[int]) -> int:
+        return self._shared_node(Node(op, self._ordered(operands)))
+
+    def _shared_node(self, node: Node) -> int:
+        index = self._shared.get(node)
         if index is None:
-            index = self._shared[key] = self._append(Node(*key))
+            index = self._shared[node] = self._append(node)
         lines = self.lines[index]
         if self.line and (not lines or lines[-1] != self.line):
             lines.append(self.line)
         return index
 
     def _append(self, node: Node) -> int:
-        op, operands, quorum = node
+        op, operands, quorum, _ = node
         keys, digest = self._keys, op + 8 * quorum
         for operand in operands:
             digest = (digest * digest * 1_000_003 + keys[operand]) % _PRIME
@@ -113,3 +132,98 @@ class DagBuilder:
         self.nodes.append(node)
         self.lines.append([])
         return len(self.nodes) - 1
+
+
+class Conditions:
+    def __init__(self, schema: Schema, resolver: Resolver, problems: Problems) -> None:
+        self.dag = DagBuilder(len(schema.receptors))
+        self.facts: dict[Fact, int] = {}  # the conclusions that are ready to be read
+        self.names = {i: schema.short_names[name] for i, name in enumerate(schema.receptors)}
+        self._resolver, self._problems = resolver, problems
+        self._starts = {
+            input.name: events.start
+            for input, events in zip(schema.inputs, schema.input_slices, strict=True)
+        }
+        self._ascending: dict[str, list[int]] = {}  # each compared input's events, lowest first
+        self._bare: dict[str, int] = {}
+        self.spans: dict[int, Span] = {}
+        self._noes: dict[int, int] = {}  # the event "no", by the node of all the others
+        # The yes and the blank of each yes/no input that may be neither yes nor no
+        self._blanks = {
+            events.start: events.stop - 1
+            for input, events in zip(schema.inputs, schema.input_slices, strict=True)
+            if input.kind is Kind.FLAG and input.blank_is_value
+        }
+
+    def operands(self, condition: Condition) -> list[int]:
+        """The nodes that a condition joins by `&`."""
+        if isinstance(condition, Logic) and condition.operator == "and":
+            return [self._node(operand, 1) for operand in condition.operands]
+        return [self._node(condition, 0)]
+
+    def facts_read(self, condition: Condition) -> list[Fact]:
+        facts: list[Fact] = []
+        for test in atoms_in([condition]):
+            with self._problems:
+                owner, positions, _ = self._resolver.test(test)
+                if isinstance(owner, Output):
+                    facts += [(owner.name, 0 if p == NO else p) for p in positions]
+        return facts
+
+    def _node(self, condition: Condition, depth: int, negated: bool = False) -> int:
+        if isinstance(condition, Token):
+            if (node := self._bare.get(condition.value)) is None:
+                node = self._test(condition)
+            # A blank is not "no", so under a negation it goes with "yes".
+            if negated and node in self._blanks:
+                not_no = self.dag.any_of([node, self._blanks[node]])
+                self._noes[not_no] = node + 1
+                return not_no
+            return node
+        if not isinstance(condition, Logic):
+            return self._test(condition)
+        if depth > limits.NESTING:
+            test = atoms_in([condition])[0]
+            message = f"this condition is nested more than {limits.NESTING} deep"
+            help = "name a part of it in a rule of its own"
+            raise Mistake(test if isinstance(test, Token) else test.subject, message, help)
+        negated ^= condition.operator == "not"
+        operands = [self._node(operand, depth + 1, negated) for operand in condition.operands]
+        match condition.operator:
+            case "and":
+                return self.dag.all_of(operands)
+            case "or":
+                return self.dag.any_of(operands)
+            case "not" if operands[0] in self._noes:
+                return self._noes[operands[0]]
+            case "not" | "else":
+                return self.dag.none_of(operands)
+            case "xor":
+                return self.dag.odd_of(operands)
+        return self.dag.at_least(condition.quorum, operands)
+
+    def _test(self, test: Atom) -> int:
+        try:
+            owner, positions, order = self._resolver.test(test)
+        except Mistake as mistake:
+            self._problems.add(mistake.problem)
+            return self.dag.false
+        if isinstance(positions, range):
+            if owner.name not in self._ascending:
+                self._ascending[owner.name] = [self._value(owner.name, p) for p in order]
+            node = self.dag.run_of(self._ascending[owner.name], positions)
+        else:
+            node = self.dag.any_of([self._value(owner.name, position) for position in positions])
+        start, end = span_of(test)
+        self.spans.setdefault(node, (start, end))
+        if isinstance(test, Token):
+            self._bare[test.value] = node
+        elif isinstance(test, Within) and node != self.dag.false:
+            self.names.setdefault(node, " ".join(self._problems.text[start:end].split()))
+        return node
+
+    def _value(self, owner: str, position: int) -> int:
+        if position == NO:
+            return self.dag.none_of([self._value(owner, 0)])
+        start = self._starts.get(owner)
+        return self.facts[owner, position] if start is None else start + position

@@ -1,38 +1,36 @@
 """Joins the branches of a rule file and their conclusions into one `RuleBase`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import cast
 
 from lark import Token
 
-from rulenet.errors import RulenetError
-from rulenet.language.conditions import Conditions
-from rulenet.language.ordering import Cycle, in_order
+from rulenet.errors import RulenetError, suggestion
+from rulenet.language.dag import Conditions
 from rulenet.language.parser import finite
-from rulenet.language.report import Mistake, Report
 from rulenet.language.resolver import Fact, Resolver
-from rulenet.language.syntax import Conclusion, RuleFile
+from rulenet.language.syntax import Conclusion, Mistake, Problems, RuleFile
 from rulenet.language.vocabulary import Vocabulary
 from rulenet.rulebase import Rule, RuleBase
 from rulenet.schema import Output, Schema
+from rulenet.target import TARGETS
 
 # A branch by its index, a fact as the rules give it, or an output's `otherwise` by its name.
 Step = int | Fact | str
 
 
-def link(file: RuleFile, vocabulary: Vocabulary, report: Report) -> RuleBase:
-    resolver = Resolver(vocabulary)
-    outputs = _with_payoffs(vocabulary.outputs, file, resolver, report)
+def link(file: RuleFile, vocabulary: Vocabulary, problems: Problems) -> RuleBase:
+    resolver, target = Resolver(vocabulary), _target(file, problems)
+    outputs = _with_payoffs(vocabulary.outputs, file, resolver, problems)
     schema = Schema(tuple(vocabulary.inputs), outputs)
-    linker = _Linker(file, vocabulary, schema, resolver, report)
+    linker = _Linker(file, vocabulary, schema, resolver, problems)
     for step in linker.steps():
         linker.take(step)
-    report.raise_any()
+    problems.raise_any()
     if clash := schema.clash():
-        raise RulenetError(f"{report.filename}: {clash}")
-    return linker.finish()
+        raise RulenetError(f"{problems.filename}: {clash}")
+    return linker.finish(target)
 
 
 class _Linker:
@@ -42,10 +40,10 @@ class _Linker:
         vocabulary: Vocabulary,
         schema: Schema,
         resolver: Resolver,
-        report: Report,
+        problems: Problems,
     ) -> None:
-        self.branches, self.schema, self.report = file.branches, schema, report
-        self.conditions = Conditions(schema, resolver, report)
+        self.branches, self.schema, self.problems = file.branches, schema, problems
+        self.conditions = Conditions(schema, resolver, problems)
         self.dag = self.conditions.dag
         self.owners = {n: o for n, o in vocabulary.owners.items() if isinstance(o, Output)}
         self.chained = not vocabulary.read.isdisjoint(self.owners)
@@ -55,14 +53,14 @@ class _Linker:
         for index, branch in enumerate(file.branches):
             self.concluded.append([])
             for conclusion in branch.conclusions:
-                with report:
+                with problems:
                     fact = resolver.conclusion(conclusion)
                     self.concluded[index].append(fact)
                     self.support[fact].append(index)
         self.defaults: dict[str, tuple[int, Token, Conclusion]] = {}
         for keyword, conclusions in file.defaults:
             for conclusion in conclusions:
-                with report:
+                with problems:
                     name, position = resolver.conclusion(conclusion)
                     if name in self.defaults:
                         message = f"`{name}` has a second `otherwise`"
@@ -81,9 +79,9 @@ class _Linker:
         if not self.chained:
             return steps
         try:
-            return in_order(steps, self._needs)
-        except Cycle as cycle:
-            self._report_cycle(cast(list[Step], cycle.steps))
+            return _in_order(steps, self._needs)
+        except _Cycle as cycle:
+            self._report_cycle(cycle.steps)
             return ()
 
     def take(self, step: Step) -> None:
@@ -94,13 +92,13 @@ class _Linker:
         else:
             self._add_fact(step)
 
-    def finish(self) -> RuleBase:
+    def finish(self, target: str | None) -> RuleBase:
         self.dag.line = 0
         names = [output.name for output in self.schema.outputs]
         unmatched = tuple(self._unmatched(name) for name in names)
         facts = self.conditions.facts
         return RuleBase(
-            text=self.report.text,
+            text=self.problems.text,
             schema=self.schema,
             nodes=self.dag.nodes,
             rules=sorted(self._rules(), key=lambda rule: rule.start),
@@ -112,6 +110,8 @@ class _Linker:
             ),
             names=self.conditions.names | {node: self._name(fact) for fact, node in facts.items()},
             lines=self.dag.lines,
+            spans=self.conditions.spans,
+            target=target,
         )
 
     def _facts(self, name: str) -> list[Fact]:
@@ -147,13 +147,13 @@ class _Linker:
         branch = self.branches[next(step for step in steps if isinstance(step, int))]
         message = f"the rules form a cycle: {' -> '.join(chain)}"
         help = "a conclusion cannot depend on itself"
-        self.report.add(Mistake(branch.keyword, message, help).problem)
+        self.problems.add(Mistake(branch.keyword, message, help).problem)
 
     def _add_branch(self, index: int) -> None:
         keyword, parent, condition, _ = self.branches[index]
         self.dag.line = keyword.line or 0
         operands = []
-        with self.report:
+        with self.problems:
             operands = self.conditions.operands(condition)
         self.operands[index] = tuple(operands)
         if parent is not None:
@@ -204,16 +204,27 @@ class _Linker:
             yield Rule(*place, self.unmatched[name], None, (), nodes, otherwise=True)
 
 
+def _target(file: RuleFile, problems: Problems) -> str | None:
+    with problems:
+        for name in file.targets:
+            if name not in TARGETS:
+                help = suggestion(name, TARGETS, f"choose one of {', '.join(TARGETS)}")
+                raise Mistake(name, f"unknown target `{name}`", help)
+            if name is not file.targets[0]:
+                raise Mistake(name, "the rules name a second target", "keep one of them")
+    return file.targets[0].value if file.targets else None
+
+
 def _place(keyword: Token, last: Conclusion) -> tuple[int, int, int]:
     return keyword.line or 0, keyword.start_pos or 0, last.value.end_pos or 0
 
 
 def _with_payoffs(
-    outputs: list[Output], file: RuleFile, resolver: Resolver, report: Report
+    outputs: list[Output], file: RuleFile, resolver: Resolver, problems: Problems
 ) -> tuple[Output, ...]:
     payoffs: dict[str, dict[int, float]] = {output.name: {} for output in outputs}
     for conclusion, amount in file.payoffs:
-        with report:
+        with problems:
             name, position = resolver.conclusion(conclusion)
             value = conclusion.value
             if name not in payoffs:
@@ -229,3 +240,24 @@ def _with_payoffs(
         else output
         for output in outputs
     )
+
+
+class _Cycle(Exception):
+    def __init__(self, steps: list[Step]) -> None:
+        self.steps = steps
+
+
+def _in_order(steps: list[Step], needs: Callable[[Step], Iterable[Step]]) -> Iterator[Step]:
+    import networkx as nx
+
+    graph: nx.DiGraph[Step] = nx.DiGraph()
+    graph.add_nodes_from(steps)
+    graph.add_edges_from((need, step) for step in steps for need in needs(step))
+    try:
+        return iter(list(nx.topological_sort(graph)))
+    except nx.NetworkXUnfeasible:
+        # Searching one tangle only keeps this linear.
+        tangle = next(part for part in nx.strongly_connected_components(graph) if len(part) > 1)
+        start = next(step for step in steps if step in tangle)
+        edges = nx.find_cycle(graph.subgraph(tangle), start)
+        raise _Cycle([edge[0] for edge in edges]) from None

@@ -9,24 +9,29 @@ from typing import Any, cast
 from lark import Lark, TextSlice, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from rulenet.errors import Problem
-from rulenet.language.report import Mistake, Report
-from rulenet.language.spelling import spell, unquote
 from rulenet.language.syntax import (
     Conclusion,
     Condition,
+    Entry,
     If,
     InputDeclaration,
     Logic,
+    Mistake,
     OneOf,
     Otherwise,
     OutputDeclaration,
     Payoffs,
+    Problems,
     Statement,
+    TargetLine,
     Within,
 )
-from rulenet.schema import BLANK, OTHERS, Range
+from rulenet.language.unparse import spell, unquote
+from rulenet.schema import BLANK, OTHERS, TRUE, Policy, Range, format_number, too_long
 
 _STATEMENT_START = re.compile(r"^(if|input|output|payoff|otherwise)\b", re.IGNORECASE | re.M)
+
+_LEAST_LEVEL = 1e-30
 
 _CHARACTER_HELP = {
     "“”„‘’«»": 'this is a typographic quote; write a plain "',
@@ -60,9 +65,9 @@ _EXPECTED = {
 }
 
 
-def parse_statements(report: Report) -> list[Statement]:
-    """Parse the report's text. After a syntax error, look for more from the next statement on."""
-    text, start = report.text, 0
+def parse_statements(problems: Problems) -> list[Statement]:
+    """Parse the text. After a syntax error, look for more from the next statement on."""
+    text, start = problems.text, 0
     while True:
         try:
             statements = cast(list[Statement], _parser().parse(TextSlice(text, start, len(text))))
@@ -73,9 +78,9 @@ def parse_statements(report: Report) -> list[Statement]:
         except Mistake as mistake:
             problem = mistake.problem
         else:
-            report.raise_any()
+            problems.raise_any()
             return statements
-        report.add(problem)
+        problems.add(problem)
         following = _STATEMENT_START.search(text, max(problem.start, start + 1))
         start = following.start() if following else len(text)
 
@@ -86,7 +91,7 @@ def grammar() -> str:
 
 @cache
 def _parser() -> Lark:
-    callbacks = {"STRING": _string}
+    callbacks = {"STRING": _string, "NUMBER": _number}
     return Lark(
         grammar(), parser="lalr", lexer="basic", transformer=_Syntax(), lexer_callbacks=callbacks
     )
@@ -118,9 +123,19 @@ def _string(token: Token) -> Token:
     return Token("STRING", name, token.start_pos, token.line, end_pos=token.end_pos)
 
 
+def _number(token: Token) -> Token:
+    if not token.endswith("%"):
+        return token
+    digits, _, exponent = token[:-1].lower().partition("e")
+    return token.update(value=format_number(float(f"{digits}e{int(exponent[:20] or 0) - 2}")))
+
+
 def finite(number: Token) -> float:
     if abs(value := float(number)) > 1e308:
         raise Mistake(number, f"`{number}` is too large", "numbers go up to 1e308")
+    if too_long(number):
+        help = "a number keeps about 16 digits; list long codes as the values of a group"
+        raise Mistake(number, f"`{number}` is too long to compare", help, fix=format_number(value))
     return value
 
 
@@ -155,34 +170,68 @@ class _Syntax(Transformer[Token, list[Statement]]):
     def start(self, statements: list[Statement]) -> list[Statement]:
         return statements
 
-    def flag_input(self, parts: list[Token]) -> InputDeclaration:
-        return InputDeclaration(parts[0])
+    def word(self, parts: list[Token]) -> Token:
+        return parts[0].update("NAME")
 
-    def group_input(self, parts: list[Any]) -> InputDeclaration:
-        name, *values, others = parts
-        return InputDeclaration(name, tuple(values), open=others is not None)
+    def target(self, parts: list[Token]) -> TargetLine:
+        _, first, *rest = parts
+        name = first.update(value="-".join([first, *rest]))
+        name.end_pos = parts[-1].end_pos
+        return TargetLine(name)
 
-    def banded_input(self, parts: list[Any]) -> InputDeclaration:
-        name, *bands, smooth = parts
-        if smooth is not None and smooth.lower() != "smooth":
-            raise Mistake(smooth, f"unexpected `{smooth}`", "expected `,` or `smooth`")
-        values, ranges = zip(*bands, strict=True)
-        return InputDeclaration(name, values, ranges, smooth=smooth)
+    def flag_input(self, parts: list[Any]) -> InputDeclaration:
+        return InputDeclaration(parts[0], chance=parts[1])
 
-    def band(self, parts: list[Any]) -> tuple[Token, Range]:
-        name, (span, _) = parts
-        return name, span
+    def listed_input(self, parts: list[Any]) -> InputDeclaration:
+        name, (*entries, others), smooth, error = parts
+        return InputDeclaration(name, tuple(entries), others, smooth, error)
+
+    def entries(self, entries: list[Entry | None]) -> list[Entry | None]:
+        return entries
+
+    def entry(self, parts: list[Any]) -> Entry:
+        value, band, chance = parts
+        return Entry(value, band and band[0], chance)
+
+    def others(self, parts: list[Token]) -> Entry:
+        return Entry(parts[0], chance=parts[1])
+
+    def chance(self, parts: list[Token]) -> Token:
+        if not 0 <= float(number := parts[0]) <= 1:
+            raise Mistake(number, f"`{number}` is not a chance", "a chance lies from 0 to 1")
+        return number
+
+    def error(self, parts: list[Token]) -> Token:
+        if finite(number := parts[0]) < 0:
+            raise Mistake(number, "an error cannot be negative", "it is a standard deviation")
+        return number
+
+    def level(self, parts: list[Token]) -> Token:
+        if not _LEAST_LEVEL <= float(number := parts[1]) <= 1:
+            help = "a level is a chance above 0, up to 1"
+            raise Mistake(number, f"`{number}` cannot be a level", help)
+        return number
+
+    def choice(self, parts: list[Token]) -> Entry:
+        return Entry(parts[0], chance=parts[1])
 
     def range(self, parts: list[Token]) -> tuple[Range, Token]:
         opening, low, _, high, closing = parts
         span = Range(_bound(low), _bound(high), opening == "[", closing == "]")
         return _checked(span, opening, closing), closing
 
-    def output(self, parts: list[Token]) -> OutputDeclaration:
-        return OutputDeclaration(parts[0], tuple(parts[1:]), ranked=False)
+    def yes_no_output(self, parts: list[Token]) -> OutputDeclaration:
+        name, level = parts
+        return OutputDeclaration(
+            name, Policy.YES_NO, (Entry(name.update(value=TRUE), None, level),)
+        )
 
-    def ranked_output(self, parts: list[Token]) -> OutputDeclaration:
-        return OutputDeclaration(parts[0], tuple(parts[1:]), ranked=True)
+    def output(self, parts: list[Any]) -> OutputDeclaration:
+        name, *entries, unique = parts
+        return OutputDeclaration(name, Policy.UNIQUE if unique else Policy.ANY, tuple(entries))
+
+    def ranked_output(self, parts: list[Any]) -> OutputDeclaration:
+        return OutputDeclaration(parts[0], Policy.RANKED, tuple(parts[1:]))
 
     def payoff(self, amounts: list[tuple[Conclusion, Token]]) -> Payoffs:
         return Payoffs(amounts)
@@ -224,7 +273,10 @@ class _Syntax(Transformer[Token, list[Statement]]):
         return Logic("atleast", operands, int(float(count)))
 
     def one_of(self, parts: list[Token]) -> OneOf:
-        return OneOf(parts[0], tuple(parts[1:]))
+        return OneOf(parts[0], (parts[1],), parts[1])
+
+    def listed(self, parts: list[Token]) -> OneOf:
+        return OneOf(parts[0], tuple(parts[1:-1]), parts[-1])
 
     def other_than(self, parts: list[Token]) -> Logic:
         return Logic("not", [self.one_of(parts)])

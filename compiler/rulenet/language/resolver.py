@@ -7,9 +7,8 @@ from typing import NamedTuple
 from lark import Token
 
 from rulenet.errors import closest, listing, suggestion
-from rulenet.language.report import Mistake
-from rulenet.language.spelling import spell
-from rulenet.language.syntax import Conclusion, OneOf, Test, Within
+from rulenet.language.syntax import Atom, Conclusion, Mistake, OneOf, Within
+from rulenet.language.unparse import equality, spell
 from rulenet.language.vocabulary import Owner, Vocabulary
 from rulenet.schema import Input, Kind, Output, Range
 from rulenet.words import TRUTH, Lookup, as_number, exact_number
@@ -33,7 +32,7 @@ class Resolver:
         self._lookups: dict[str, Lookup[int]] = {}
         self._numbers: dict[str, tuple[list[float], list[int]]] = {}
 
-    def test(self, test: Test) -> Choice:
+    def test(self, test: Atom) -> Choice:
         if isinstance(test, Token):
             name, position = self._alone(test, self._bare.get(test.value, ()))
             return Choice(self._owners[name], [position])
@@ -83,7 +82,7 @@ class Resolver:
 
     def _spelled(self, meaning: Fact) -> str:
         name, position = meaning
-        return f"`{spell(name)} = {spell(self._owners[name].values[position], value=True)}`"
+        return f"`{equality(name, self._owners[name].values[position])}`"
 
     def _unknown_help(self, name: Token) -> str:
         match = closest(name, self._bare)

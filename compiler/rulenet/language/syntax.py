@@ -1,4 +1,7 @@
-"""What the parser makes of the text. Names are Lark tokens, which know their position."""
+"""What the parser makes of the text, and the problems found in it.
+
+Names are Lark tokens, which know their position.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,12 +9,16 @@ from typing import NamedTuple
 
 from lark import Token
 
-from rulenet.schema import Range
+from rulenet import limits
+from rulenet.errors import Problem, RuleError
+from rulenet.rulebase import Span
+from rulenet.schema import Policy, Range
 
 
 class OneOf(NamedTuple):
     subject: Token
     values: tuple[Token, ...]
+    last: Token
 
 
 class Within(NamedTuple):
@@ -21,13 +28,13 @@ class Within(NamedTuple):
 
 
 class Logic(NamedTuple):
-    operator: str  # and, or, xor, not, atleast
+    operator: str  # and, or, xor, not, atleast; or else, which holds wherever its operand fails
     operands: list["Condition"]
     quorum: int = 0
 
 
-Test = Token | OneOf | Within
-Condition = Test | Logic
+Atom = Token | OneOf | Within
+Condition = Atom | Logic
 
 
 class Conclusion(NamedTuple):
@@ -48,25 +55,38 @@ class Otherwise(NamedTuple):
     conclusions: list[Conclusion]
 
 
+class Entry(NamedTuple):
+    """A value in a declaration, with the number after its `~` or its `at`."""
+
+    value: Token
+    range: Range | None = None
+    chance: Token | None = None
+
+
 class InputDeclaration(NamedTuple):
     name: Token
-    values: tuple[Token, ...] = ()
-    ranges: tuple[Range, ...] = ()
-    open: bool = False
+    entries: tuple[Entry, ...] = ()
+    others: Entry | None = None  # the `...` of an open group
     smooth: Token | None = None
+    error: Token | None = None
+    chance: Token | None = None  # of a yes/no input
 
 
 class OutputDeclaration(NamedTuple):
     name: Token
-    values: tuple[Token, ...]
-    ranked: bool
+    policy: Policy
+    entries: tuple[Entry, ...]
 
 
 class Payoffs(NamedTuple):
     amounts: list[tuple[Conclusion, Token]]
 
 
-Statement = If | Otherwise | InputDeclaration | OutputDeclaration | Payoffs
+class TargetLine(NamedTuple):
+    name: Token
+
+
+Statement = TargetLine | If | Otherwise | InputDeclaration | OutputDeclaration | Payoffs
 
 
 class Branch(NamedTuple):
@@ -82,6 +102,7 @@ class Branch(NamedTuple):
 class RuleFile:
     """The statements by kind, with nested rules laid out flat."""
 
+    targets: list[Token] = field(default_factory=list)
     inputs: list[InputDeclaration] = field(default_factory=list)
     outputs: list[OutputDeclaration] = field(default_factory=list)
     payoffs: list[tuple[Conclusion, Token]] = field(default_factory=list)
@@ -95,6 +116,8 @@ class RuleFile:
             match statement:
                 case If():
                     file._add_branches(statement)
+                case TargetLine():
+                    file.targets.append(statement.name)
                 case Otherwise():
                     file.defaults.append(statement)
                 case InputDeclaration():
@@ -111,7 +134,7 @@ class RuleFile:
             rule, parent = pending.pop()
             arms = [(rule.keyword, rule.condition, rule.then)]
             if rule.else_keyword is not None and rule.otherwise is not None:
-                arms.append((rule.else_keyword, Logic("not", [rule.condition]), rule.otherwise))
+                arms.append((rule.else_keyword, Logic("else", [rule.condition]), rule.otherwise))
             for keyword, condition, body in arms:
                 if isinstance(body, If):
                     pending.append((body, len(self.branches)))
@@ -119,8 +142,13 @@ class RuleFile:
                 self.branches.append(Branch(keyword, parent, condition, conclusions))
 
 
-def tests_in(conditions: Iterable[Condition]) -> list[Test]:
-    tests: list[Test] = []
+def span_of(atom: Atom) -> Span:
+    first, last = (atom, atom) if isinstance(atom, Token) else (atom.subject, atom.last)
+    return first.start_pos or 0, last.end_pos or 0
+
+
+def atoms_in(conditions: Iterable[Condition]) -> list[Atom]:
+    tests: list[Atom] = []
     parts = list(conditions)
     for part in parts:
         if isinstance(part, Logic):
@@ -128,3 +156,39 @@ def tests_in(conditions: Iterable[Condition]) -> list[Test]:
         else:
             tests.append(part)
     return tests
+
+
+class Mistake(Exception):
+    """A problem at a token, or from it to `last`, on its way to `Problems`."""
+
+    def __init__(
+        self, token: Token, message: str, help: str = "", last: Token | None = None, fix: str = ""
+    ) -> None:
+        end = (token if last is None else last).end_pos
+        self.problem = Problem(message, token.start_pos or 0, end or 0, help, fix)
+
+
+@dataclass
+class Problems:
+    """As a context manager, it notes a `Mistake` and carries on after the block."""
+
+    text: str
+    filename: str
+    found: dict[int, Problem] = field(default_factory=dict)
+
+    def add(self, problem: Problem) -> None:
+        self.found.setdefault(problem.start, problem)
+        if len(self.found) >= limits.PROBLEMS_REPORTED:
+            self.raise_any()
+
+    def raise_any(self) -> None:
+        if self.found:
+            raise RuleError.of(self.found.values(), self.text, self.filename) from None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Mistake):
+            self.add(error.problem)
+        return isinstance(error, Mistake)

@@ -1,26 +1,31 @@
-"""Labelled rows as arrays."""
+"""Labelled rows as arrays, with inputs made of the columns that the rules ignore."""
 
+import math
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rulenet.errors import RulenetError, listing
+from rulenet.errors import RulenetError, listing, suggestion
 from rulenet.evidence.batch import Evidence
-from rulenet.evidence.keys import Key, keys_of
+from rulenet.evidence.cells import BadCell, FieldReader, confidence, text_of
+from rulenet.evidence.frame import FrameReader
+from rulenet.evidence.names import Key, Keys, layout_of
 from rulenet.files import ReadOptions
-from rulenet.learning.widening import expected, widened
 from rulenet.network import Array
-from rulenet.schema import Input, Kind, Output, Schema
-from rulenet.tables.columns import ColumnReader
+from rulenet.schema import Input, Kind, Output, Range, Schema
 from rulenet.tables.frames import headers_of, to_polars
-from rulenet.tables.layout import layout_of
 from rulenet.tables.reading import open_table
-from rulenet.words import fold
+from rulenet.words import Lookup, fold, natural_order, plain_numbers
+
+RANGES = 8  # that a number is cut into, if the rules never compare it
+VALUES = 200  # in a column that is not declared
+_SAMPLED = 1000  # distinct cells, to tell a number from a category
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Data:
 
     def _columns(self, schema: Schema, headers: list[str]) -> list[str]:
         layout_of(schema, headers)
-        keys = keys_of(schema)
+        keys = Keys(schema)
         names = {fold(name) for name in (*self.use, *(output.name for output in schema.outputs))}
         wanted = [header for header in headers if keys.all(header) or fold(header) in names]
         # A name that is not found may be a slip, and the message should offer the other headers.
@@ -60,9 +65,12 @@ class Examples:
     @classmethod
     def read(cls, schema: Schema, data: Data, widen: bool = True) -> "Examples":
         """With `widen`, the schema comes to read every input that the table has a column for."""
+        if leveled := next((output.name for output in schema.outputs if output.levels), None):
+            message = f"a trained network cannot carry the levels of `{leveled}`"
+            raise RulenetError(message, "train without `at`, and add it to the exported rules")
         with data.frame(schema) as frame:
             y = _labels(schema, frame)
-            schema = widened(schema, frame, data.use) if widen else schema
+            schema = _widened(schema, frame, data.use) if widen else schema
             x = receptors(schema, frame)
         if not any(input.read for input in schema.inputs):
             raise RulenetError("there is no input to learn from", "name a column to `use`")
@@ -96,7 +104,7 @@ def label_input(output: Output) -> Input:
 
 
 def _evidence(schema: Schema, frame: pl.DataFrame) -> Evidence:
-    readings = ColumnReader(schema, layout_of(schema, frame.columns)).read(frame)
+    readings = FrameReader(schema, layout_of(schema, frame.columns)).read(frame)
     return Evidence.of(schema, readings, len(frame), np.float32)
 
 
@@ -105,7 +113,7 @@ def _labels(schema: Schema, frame: pl.DataFrame) -> Array:
     found = False
     for output, values in zip(schema.outputs, schema.output_slices, strict=True):
         alone = Schema((label_input(output),), ())
-        keys = keys_of(alone)
+        keys = Keys(alone)
         if not (columns := [header for header in frame.columns if keys.get(header) == Key(0)]):
             continue
         if not output.yes_no and len(output.values) == 1:
@@ -120,3 +128,94 @@ def _labels(schema: Schema, frame: pl.DataFrame) -> Array:
         help = f"a column of labels bears its output's name; the table has {listing(frame.columns)}"
         raise RulenetError(f"the table has no column for {names}", help)
     return y
+
+
+def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
+    """The schema, reading each declared input that has a column, then the columns in `use`."""
+    keys, inputs = Keys(schema), list(schema.inputs)
+    found = Counter(key.input for header in frame.columns if (key := keys.get(header)))
+    for header in frame.columns:
+        if (key := keys.get(header)) is None or inputs[key.input].read:
+            continue
+        input = inputs[key.input]
+        if key.event is None and _is_uncut(input):
+            inputs[key.input] = _number(input.name, frame[header])
+        elif key.event is None or found[key.input] >= len(input.values):
+            inputs[key.input] = replace(input, read=True)
+
+    headers = Lookup(((header, header) for header in frame.columns), fold)
+    for name in use:
+        if (column := headers.get(name)) is None:
+            help = suggestion(name, frame.columns, f"it has {listing(frame.columns)}")
+            raise RulenetError(f"the table has no column `{name}` to use", help)
+        if fold(name) in (fold(output.name) for output in schema.outputs):
+            raise RulenetError(f"`{name}` holds labels, so it cannot be an input too")
+        if fold(name) not in (fold(input.name) for input in inputs):
+            inputs.append(_inferred(frame[column]))
+    wider = Schema(tuple(inputs), schema.outputs)
+    if clash := wider.clash():
+        raise RulenetError(clash)
+    return wider
+
+
+def expected(schema: Schema, use: Sequence[str]) -> Schema:
+    """What widening may come to read, so that a text table settles those columns' decimal marks."""
+    keys = Keys(schema)
+    added = [Input.number(name, ()) for name in use if not keys.all(name)]
+    inputs = (replace(input, read=input.read or _is_uncut(input)) for input in schema.inputs)
+    return Schema((*inputs, *added), schema.outputs)
+
+
+def _is_uncut(input: Input) -> bool:
+    return input.kind is Kind.NUMBER and input.values == ("(-inf, inf)",)
+
+
+def _spellings(column: pl.Series) -> list[str]:
+    """Its distinct cells, but for blanks."""
+    anything = FieldReader(Input(column.name, Kind.GROUP, (), open=True))
+    try:
+        texts = {text_of(cell).strip() for cell in column.unique()}
+    except BadCell as bad:
+        raise bad.at(f"column `{column.name}`") from None
+    return natural_order(text for text in texts if not math.isnan(anything.value(text)))
+
+
+def _inferred(column: pl.Series) -> Input:
+    # A stray word among many numbers is a bad cell, which reading them will name.
+    sample = _spellings(column.unique(maintain_order=True).head(_SAMPLED))
+    if sum(bool(plain_numbers(text)) for text in sample) > max(RANGES, len(sample) / 2):
+        return _number(column.name, column)
+    spellings = _spellings(column)
+    if not spellings:
+        raise RulenetError(f"the column `{column.name}` is blank in every row")
+    if all(map(_is_yes_or_no, spellings)):
+        return Input(column.name)
+    if all(map(plain_numbers, spellings)):
+        return _number(column.name, column)
+    values = tuple({fold(text): " ".join(text.split()) for text in spellings}.values())
+    if len(values) > VALUES:
+        raise RulenetError(
+            f"the column `{column.name}` has {len(values):,} values, and the limit is {VALUES}",
+            f"declare those that matter, as in `input {column.name}: {values[0]}, ...`",
+        )
+    return Input(column.name, Kind.GROUP, values, open=True)
+
+
+def _is_yes_or_no(text: str) -> bool:
+    try:
+        return confidence(text) in (0, 1)
+    except BadCell:
+        return False
+
+
+def _number(name: str, column: pl.Series) -> Input:
+    """Cut at each of a few values, or else into ranges that hold about equally many rows."""
+    texts, counts = column.alias("text").cast(pl.String).drop_nulls().value_counts()
+    numbers = np.repeat([float((plain_numbers(text) or ["nan"])[0]) for text in texts], counts)
+    numbers = numbers[np.isfinite(numbers)]
+    starts = np.unique(numbers)
+    if len(starts) > RANGES:
+        starts = np.unique(np.quantile(numbers, np.arange(RANGES) / RANGES, method="higher"))
+    return Input.number(
+        name, (Range(start, math.inf, True, False) for start in starts[1:].tolist())
+    )

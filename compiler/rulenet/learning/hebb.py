@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from rulenet.compiled import Compiled
 from rulenet.files import PathLike
 from rulenet.learning.examples import Data, Examples
 from rulenet.learning.training import Training, progress_bar, scores, winners
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import RuleBase
-from rulenet.runtime.compiled import Compiled
 from rulenet.schema import Schema
 
 _ROWS_AT_ONCE = 2**14
@@ -48,7 +48,7 @@ def hebb(source: Compiled, data: Data, progress: bool) -> Hebbian:
             advance()
     weights *= [schema.inputs[input].read for input in schema.receptor_inputs]
     network = _layer(source.rulebase, schema, weights, biases)
-    compiled = Compiled(schema, network, source.target, source.text, "hebb")
+    compiled = source.trained("hebb", schema, network)
     found = scores(source, examples, winners(schema, network, examples.x))
     return Hebbian(
         compiled, found, examples.unlabelled, weights=weights, biases=biases, examples=examples

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rulenet.errors import RulenetError, printable
-from rulenet.extras import needing
+from rulenet.errors import RulenetError, needing, printable
 from rulenet.files import PathLike, replacing
 from rulenet.learning.examples import Examples
 from rulenet.network import Array

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.files import PathLike
@@ -14,7 +15,6 @@ from rulenet.learning.examples import Data, Examples
 from rulenet.learning.sigmoids import sigmoid_network
 from rulenet.learning.training import Training, progress_bar, require, scores, winners
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
-from rulenet.runtime.compiled import Compiled
 from rulenet.schema import Schema
 
 BATCH_ROWS = 8192
@@ -62,7 +62,7 @@ def refine(
             held_out.append(errors)
     curve = [refiner.marks, learned, *([np.mean(held_out, axis=0)] if folds else [])]
     schema = _reading_only(examples.schema, source.rulebase.schema, network)
-    compiled = Compiled(schema, network, source.target, source.text, "refine")
+    compiled = source.trained("refine", schema, network)
     found = scores(source, examples, after)
     return Refinement(compiled, found, examples.unlabelled, len(folds), curve=np.array(curve).T)
 

@@ -1,20 +1,139 @@
 """Edits one conclusion's rules until they hold where the network draws that conclusion.
 
-An edit stays only if it mends enough situations to pay for the words that it changes.
+An edit stays only if it mends enough situations to pay for the words that it changes. Where
+something holds is a Python integer, with one bit for each made-up situation.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import accumulate
 from operator import or_
+from typing import NamedTuple
 
-from rulenet.learning.conditions import Clause, Condition
+import numpy as np
+
+from rulenet.language import unparse
+from rulenet.learning.situations import ROWS
+from rulenet.logic.counting import at_least
+from rulenet.network import Array
+from rulenet.schema import Input
+
+EVERYWHERE = (1 << ROWS) - 1
 
 _PRICE = 4  # of a word, in situations
 _SHARE = 0.005  # and at least this share of those still wrong, or a vague neuron would fill pages
 _LONGEST_NEW_RULE = 12
 _CAUTION = 8
+
+
+def bits_of(mask: Array) -> int:
+    return int.from_bytes(np.packbits(mask).tobytes())
+
+
+@dataclass(frozen=True)
+class Premise:
+    text: str  # which can stand beside `&` as it is
+    holds: int = field(compare=False)
+    reads: frozenset[str] = field(compare=False)  # the names of inputs and conclusions
+    tests: "InputTests | None" = field(default=None, compare=False)  # if it is about one input
+    states: int = field(default=0, compare=False)
+
+    @property
+    def words(self) -> set[object]:
+        """What a reader must take in: its subject, and each value that it names."""
+        if self.tests is None:
+            return {self.text}
+        named = min(self.states, self.tests.every ^ self.states, key=int.bit_count)
+        values = (state for state in self.tests.singles if state & named)
+        return {self.reads, *((self.reads, state, named == self.states) for state in values)}
+
+    def negated(self) -> "Premise":
+        if self.tests:
+            return self.tests.of(self.tests.every ^ self.states)
+        return Premise(f"!{self.text}", EVERYWHERE ^ self.holds, self.reads)
+
+    def variants(self) -> Iterator["Premise"]:
+        """With one value more or fewer, or with another in the place of its only one."""
+        if tests := self.tests:
+            sets = [self.states ^ state for state in tests.singles]
+            sets += tests.singles * (self.states.bit_count() == 1)
+            yield from (tests.of(states) for states in sets if 0 < states < tests.every)
+
+
+class InputTests:
+    """The premises about one input, each for a bit mask of its states."""
+
+    def __init__(self, input: Input, situations: Array) -> None:
+        self.input, self.every = input, (1 << input.states) - 1
+        self.singles = [1 << state for state in range(input.states)]
+        self._holds = [bits_of(situations == state) for state in range(input.states)]
+        self._known: dict[int, Premise] = {}
+
+    def of(self, states: int) -> Premise:
+        if states not in self._known:
+            holds = reduce(or_, (h for i, h in enumerate(self._holds) if states >> i & 1), 0)
+            text, reads = unparse.test(self.input, states), frozenset([self.input.name])
+            self._known[states] = Premise(text, holds, reads, self, states)
+        return self._known[states]
+
+    def simple(self) -> list[Premise]:
+        """Each value, or each cut of a number, and their opposites."""
+        cuts = list(accumulate(1 << state for state in self.input.ascending[:-1]))
+        tests = [self.of(states) for states in cuts or self.singles if self.every > 1]
+        return list(dict.fromkeys([*tests, *(test.negated() for test in tests)]))
+
+
+class Clause(NamedTuple):
+    """All that is required, and at least a quorum of the pool."""
+
+    required: tuple[Premise, ...] = ()
+    pool: tuple[Premise, ...] = ()
+    quorum: int = 0
+
+    @classmethod
+    def of(
+        cls, required: Iterable[Premise], pool: Iterable[Premise] = (), quorum: int = 0
+    ) -> "Clause":
+        pool = tuple(pool)
+        if quorum == len(pool):
+            return cls((*required, *pool))
+        return cls(tuple(required), pool, quorum) if quorum else cls(tuple(required))
+
+    @property
+    def conditions(self) -> tuple[Premise, ...]:
+        return self.required + self.pool
+
+    @property
+    def holds(self) -> int:
+        holds, pool = EVERYWHERE, [condition.holds for condition in self.pool]
+        if self.quorum:
+            holds = at_least(self.quorum, pool, [1] * len(pool), _choose, EVERYWHERE, 0)
+        for condition in self.required:
+            holds &= condition.holds
+        return holds
+
+    @property
+    def reads(self) -> frozenset[str]:
+        return frozenset().union(*(condition.reads for condition in self.conditions))
+
+    @property
+    def words(self) -> set[object]:
+        quorum = [self.quorum] if self.pool else []
+        return set().union(quorum, *(condition.words for condition in self.conditions))
+
+    def __str__(self) -> str:
+        parts, pool = [c.text for c in self.required], [c.text for c in self.pool]
+        if self.quorum == 1:
+            parts.append(unparse.either(pool) if parts else " | ".join(pool))
+        elif pool:
+            parts.append(f"atleast({self.quorum}, {', '.join(pool)})")
+        return " & ".join(parts)
+
+
+def _choose(part: int, helped: int, alone: int, *_: int) -> int:
+    return alone | helped & part
 
 
 @dataclass
@@ -25,7 +144,7 @@ class Draft:
 
 
 def revised(
-    drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Condition]
+    drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Premise]
 ) -> list[Draft]:
     """The better of two searches, since one alone can get stuck.
 
@@ -49,7 +168,7 @@ def useless(drafts: Sequence[Draft], wanted: int, unwanted: int) -> bool:
 
 class _Search:
     def __init__(
-        self, drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Condition]
+        self, drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Premise]
     ) -> None:
         self.drafts, self._wanted, self._unwanted = drafts, wanted, unwanted
         self._offered, self._caution, self.price = offered, 1, float(_PRICE)

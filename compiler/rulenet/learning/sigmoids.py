@@ -6,7 +6,6 @@ network to agree with the rules on every certain row, because gentle sigmoids le
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable
 from typing import NamedTuple
 
 from rulenet.errors import RulenetError
@@ -20,19 +19,19 @@ _LEAK = 0.25  # the furthest that any neuron is from 0 or 1 on a certain row
 _BLUR = 0.5  # the share of one condition's worth that a neuron's leaking inputs may add up to
 
 
-class Literal(NamedTuple):
+class _Sources(NamedTuple):
     """One neuron, or some receptors of one input, of which one is active."""
 
     sources: frozenset[int]
     negated: bool = False
 
-    def __invert__(self) -> "Literal":
-        return Literal(self.sources, not self.negated)
+    def __invert__(self) -> "_Sources":
+        return _Sources(self.sources, not self.negated)
 
 
 class Unit(NamedTuple):
     name: str
-    literals: list[Literal]
+    literals: list[_Sources]
     quorum: int
     lines: list[int]
 
@@ -76,15 +75,6 @@ def own_receptors(rules: Schema, wider: Schema) -> list[int]:
     return [start + event for input, start in pairs for event in range(len(input.events))]
 
 
-def behind(rulebase: RuleBase, nodes: Iterable[int], stop: Container[int] = ()) -> set[int]:
-    """The nodes and all that they read, but not what those in `stop` read."""
-    found = set(nodes)
-    for node in reversed(range(len(rulebase.nodes))):
-        if node in found and node not in stop:
-            found.update(rulebase.nodes[node].operands)
-    return found
-
-
 class _Plan:
     """A unit for each rule, conclusion and compound condition. Negations and sets need none."""
 
@@ -95,12 +85,12 @@ class _Plan:
         for rule in rulebase.rules:
             self._rule_lines[rule.node].append(rule.line)
         receptors = own_receptors(rulebase.schema, schema)
-        self.literals = {node: Literal(frozenset([r])) for node, r in enumerate(receptors)}
-        for node in sorted(behind(rulebase, rulebase.decisions) - self.literals.keys()):
+        self.literals = {node: _Sources(frozenset([r])) for node, r in enumerate(receptors)}
+        for node in sorted(rulebase.behind(rulebase.decisions) - self.literals.keys()):
             self.literals[node] = self._literal(node)
 
-    def _literal(self, node: int) -> Literal:
-        op, operands, quorum = self.rulebase.nodes[node]
+    def _literal(self, node: int) -> _Sources:
+        op, operands, quorum, _ = self.rulebase.nodes[node]
         literals = [self.literals[operand] for operand in operands]
         if op is Op.CONCLUSION:
             # The spare unit is silent at first, and can become a rule that the expert left out.
@@ -108,32 +98,34 @@ class _Plan:
             return self._unit(node, [*map(self._rule, operands), spare], 1)
         if op is Op.NOT and len(literals) == 1:
             return ~literals[0]
-        if op in (Op.OR, Op.NOT) and self._of_one_input(literals):
+        if op in (Op.OR, Op.NOT) and self._of_one_input(node, literals):
             sources = frozenset().union(*(literal.sources for literal in literals))
-            return Literal(sources, negated=op is Op.NOT)
+            return _Sources(sources, negated=op is Op.NOT)
         if op is Op.NOT:
             return self._unit(node, [~literal for literal in literals], len(literals))
         return self._unit(node, literals, {Op.AND: len(literals), Op.OR: 1}.get(op, quorum))
 
-    def _rule(self, node: int) -> Literal:
+    def _rule(self, node: int) -> _Sources:
         """Even a rule of one condition has a unit, so that it can gain more."""
         literal = self.literals[node]
         plain = min(literal.sources) < len(self.owners)
         name = f"if {self.rulebase.labels[node]}"
         return self._add(Unit(name, [literal], 1, self._rule_lines[node])) if plain else literal
 
-    def _of_one_input(self, literals: list[Literal]) -> bool:
-        if any(negated or min(sources) >= len(self.owners) for sources, negated in literals):
-            return False
-        return len({self.owners[min(literal.sources)] for literal in literals}) == 1
+    def _of_one_input(self, node: int, literals: list[_Sources]) -> bool:
+        """Whether the node's operands are sets of one input's receptors."""
+        plain = not any(
+            negated or min(sources) >= len(self.owners) for sources, negated in literals
+        )
+        return plain and node in self.rulebase.tests
 
-    def _unit(self, node: int, literals: list[Literal], quorum: int) -> Literal:
+    def _unit(self, node: int, literals: list[_Sources], quorum: int) -> _Sources:
         lines = sorted(set(self.rulebase.lines[node]))
         return self._add(Unit(self.rulebase.labels[node], literals, quorum, lines))
 
-    def _add(self, unit: Unit) -> Literal:
+    def _add(self, unit: Unit) -> _Sources:
         self.units.append(unit)
-        return Literal(frozenset([len(self.owners) + len(self.units) - 1]))
+        return _Sources(frozenset([len(self.owners) + len(self.units) - 1]))
 
 
 def _leaks(units: list[Unit], receptor_count: int) -> list[float]:

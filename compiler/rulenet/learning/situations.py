@@ -46,7 +46,7 @@ def decided_situations(rulebase: RuleBase, schema: Schema, seed: int) -> Example
         states = situations(rulebase, schema, seed)
     x = receptors_of(schema, states)
     own = x[:, own_receptors(rulebase.schema, schema)]
-    y = winners(rulebase.schema, fuzzy.lower(rulebase), own)
+    y = winners(rulebase.schema, fuzzy.logic(rulebase).network, own)
     return Examples(schema, x, y.astype(np.float32))
 
 
@@ -74,7 +74,7 @@ def _steer(rulebase: RuleBase, states: Readings, random: np.random.Generator) ->
         wishes[node, True].append(np.arange(turn, ROWS, len(rulebase.decisions)))
     schema = rulebase.schema
     for node in reversed(range(len(rulebase.nodes))):
-        op, operands, quorum = rulebase.nodes[node]
+        op, operands, quorum, _ = rulebase.nodes[node]
         for holds in [holds for holds in (False, True) if (node, holds) in wishes]:
             rows = np.unique(np.concatenate(wishes.pop((node, holds))))
             if op is Op.EVENT:

@@ -8,15 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulenet.compiled import Compiled
 from rulenet.engine import Engine
+from rulenet.engine.judge import Judge
 from rulenet.errors import RulenetError
+from rulenet.evidence.batch import Evidence
 from rulenet.files import PathLike
 from rulenet.learning.examples import Examples
 from rulenet.learning.sigmoids import own_receptors
 from rulenet.network import Array, Network
-from rulenet.runtime.compiled import Compiled
-from rulenet.runtime.verdicts import Referee
+from rulenet.runtime.evaluator import Evaluator
+from rulenet.runtime.results import Options
 from rulenet.schema import Schema
+from rulenet.target import TARGETS
 
 
 class Score(NamedTuple):
@@ -51,20 +55,24 @@ class Training:
         return sum(score.rows for score in self.scores)
 
     def plot(self, path: PathLike) -> None:
-        raise RulenetError(f"`{self.compiled.trained}` has nothing to plot", "draw the network")
+        raise RulenetError(
+            f"`{self.compiled.target.training}` has nothing to plot", "draw the network"
+        )
 
 
 def winners(schema: Schema, network: Network, x: Array) -> Array:
     """A (rows, decisions) mask. Where there are blanks it holds the best guess."""
-    referee = Referee(schema, undecided_pays=False)
-    findings = referee.findings(Engine(network, network.scored).run(x, dtype=np.float32))
-    return np.hstack([referee.winners(findings, output) for output in range(len(schema.outputs))])
+    judge = Judge(schema, TARGETS["gates"])
+    return judge.all_winners(
+        judge.findings(Engine(network, network.scored).run(x, dtype=np.float32))
+    )
 
 
 def scores(source: Compiled, examples: Examples, after: Array) -> tuple[Score, ...]:
     """Compares the labels with what `source` decides, and with the winners `after`."""
     own = examples.x[:, own_receptors(source.schema, examples.schema)]
-    before = winners(source.schema, source.network, own)
+    evidence = Evidence.weigh(source.schema, own.T.copy())
+    before = Evaluator(source).answers(evidence, Options(guess=True)).all_winners()
     found = []
     for output, values in zip(source.schema.outputs, source.schema.output_slices, strict=True):
         rows = ~np.isnan(examples.y[:, values.start])

@@ -1,20 +1,23 @@
-"""A rule base reduced to tests and conjunctions, with negation on the edges.
+"""A rule base reduced to tests, conjunctions and counts, with negation on the edges.
 
 A literal is the number of a node, negated where the node is to fail.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from contextlib import contextmanager
+from dataclasses import dataclass
 
-from rulenet.rulebase import Op, RuleBase
+from rulenet.logic.counting import at_least, counting_steps
+from rulenet.rulebase import Op, RuleBase, Test
 
 TRUE, FALSE = 1, -1
 
 MASK_BITS = 2**33  # in all the bit masks of one job
-COUNTING_STEPS = 100_000  # in all `atleast`s, each of which takes k · (n − k + 1)
+COUNTING_STEPS = 100_000  # in all the counts that are spelled out as conjunctions
 _PRIME = 1_000_003
 
 
+Box = dict[int, int]  # for each input that it tests, a bit mask of the states that pass
 # For each node, pairs of a condition and what decides where it holds. The conditions exclude
 # each other, cover every case, and read no input that their partners read.
 Branches = dict[int, Sequence[tuple[int, int]]]
@@ -24,9 +27,25 @@ class TooLarge(Exception):
     """A budget ran out. The message says how."""
 
 
-class Test(NamedTuple):
-    input: int
-    states: int  # a bit mask of those that pass
+@dataclass
+class Budget:
+    """Counts steps rather than seconds, so that every machine gives up at the same place."""
+
+    steps: float
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise TooLarge("they overlap in too many ways")
+
+    @contextmanager
+    def share(self, fraction: float) -> Iterator["Budget"]:
+        """A part of the steps. What the block leaves of it comes back."""
+        part = Budget(allowed := self.steps * fraction)
+        try:
+            yield part
+        finally:
+            self.steps -= allowed - min(max(part.steps, 0), allowed)
 
 
 class Formula:
@@ -39,21 +58,20 @@ class Formula:
             raise TooLarge("they have too many inputs or values")
         self.all_states = [(1 << input.states) - 1 for input in schema.inputs]
         self.tests: dict[int, Test] = {}  # by literal
-        self.gates: dict[int, tuple[int, ...]] = {}  # the operands of each conjunction
+        self.gates: dict[int, tuple[int, ...]] = {}  # the operands of each conjunction or count
+        self.counts: dict[int, tuple[int, tuple[int, ...]]] = {}  # the quorum and the weights
         self.supports = [0, 0]  # for each node, a bit mask of the inputs that it reads
         self._test_literals: dict[tuple[int, ...], int] = {}
-        self._gate_literals: dict[tuple[int, ...], int] = {(): TRUE}
+        self._gate_literals: dict[object, int] = {(): TRUE}
         self._counting_steps = 0
 
-        self.literals = [  # for each node of the rule base
-            self.test(index, 1 << state)
-            for index, input in enumerate(schema.inputs)
-            for state in range(len(input.events))
-        ]
-        for op, operands, quorum in rulebase.nodes[len(self.literals) :]:
+        self.literals: list[int] = []  # for each node of the rule base
+        for index, (op, operands, quorum, weights) in enumerate(rulebase.nodes):
             parts = [self.literals[operand] for operand in operands]
-            if op is Op.ATLEAST:
-                self.literals.append(self._at_least(quorum, parts))
+            if test := rulebase.tests.get(index):
+                self.literals.append(self.test(test.input, test.states))
+            elif op is Op.ATLEAST:
+                self.literals.append(self._count(quorum, parts, weights))
             elif op is Op.AND:
                 self.literals.append(self.all_of(parts))
             else:
@@ -104,25 +122,37 @@ class Formula:
         groups = connected([self.supports[abs(literal)] for literal in literals])
         return [[literals[i] for i in group] for group in sorted(sorted(g) for _, g in groups)]
 
-    def _at_least(self, quorum: int, parts: Sequence[int]) -> int:
-        self._counting_steps += quorum * (len(parts) - quorum + 1)
+    def spelled_out(self, count: int, parts: Sequence[int]) -> int:
+        """An equal of a count, made of conjunctions of `parts`, which equal its operands."""
+        quorum, weights = self.counts[count]
+        self._counting_steps += counting_steps(quorum, weights)
         if self._counting_steps > COUNTING_STEPS:
             raise TooLarge("`atleast` counts too many conditions")
-        reaching = [TRUE] + [FALSE] * quorum
-        for seen, part in enumerate(reversed(parts), 1):
-            for k in reversed(range(max(1, quorum - len(parts) + seen), min(seen, quorum) + 1)):
-                cases = self.all_of([part, reaching[k - 1]]), self.all_of([-part, reaching[k]])
-                reaching[k] = -self.all_of([-case for case in cases])
-        return reaching[quorum]
 
-    def _gate(self, operands: tuple[int, ...]) -> int:
-        if operands not in self._gate_literals:
+        def choose(part: int, a: int, b: int, *_: int) -> int:
+            return -self.all_of([-self.all_of([part, a]), -self.all_of([-part, b])])
+
+        return at_least(quorum, parts[::-1], weights[::-1], choose, TRUE, FALSE)
+
+    def _count(self, quorum: int, parts: Sequence[int], weights: Sequence[int]) -> int:
+        pairs = list(zip(parts, weights, strict=True))
+        quorum -= sum(weight for part, weight in pairs if part == TRUE)
+        pairs = [(part, weight) for part, weight in pairs if abs(part) != TRUE]
+        if not 0 < quorum <= sum(weight for _, weight in pairs):
+            return TRUE if quorum <= 0 else FALSE
+        operands, weights = zip(*pairs, strict=True)
+        node = self._gate(operands, key=(operands, quorum, weights))
+        self.counts[node] = quorum, weights
+        return node
+
+    def _gate(self, operands: tuple[int, ...], key: object = None) -> int:
+        if (node := self._gate_literals.get(key := key or operands)) is None:
             support = 0
             for operand in operands:
                 support |= self.supports[abs(operand)]
-            node = self._gate_literals[operands] = self._node(support)
+            node = self._gate_literals[key] = self._node(support)
             self.gates[node] = operands
-        return self._gate_literals[operands]
+        return node
 
     def _node(self, support: int) -> int:
         self.supports.append(support)

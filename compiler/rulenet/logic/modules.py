@@ -1,9 +1,14 @@
-"""Finds modules: the nodes that share no input with the rest, and so can stand as one variable."""
+"""What decides the size of a decision diagram: its modules, and the order of its inputs.
+
+A module is a node that shares no input with the rest, and so can stand as one variable.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from rulenet.logic.formula import Formula, depth_first
+
+_RANKED_AGAIN_UP_TO = 100  # operands; ranking them after each one takes quadratic time
 
 
 def modules(formula: Formula, roots: Sequence[int]) -> set[int]:
@@ -36,10 +41,12 @@ def modules(formula: Formula, roots: Sequence[int]) -> set[int]:
 
 
 def flattened(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
-    """An equal of each literal, in which a conjunction that only one other reads is part of it."""
+    """An equal of each literal, of conjunctions alone. One that only one other reads joins it."""
     gates, cone = formula.gates, formula.cone(roots)
     uses = Counter([*roots, *(operand for node in cone for operand in gates.get(node, ()))])
-    inner = {n for n in cone if n in gates and uses[n] == 1 and not uses[-n]}.difference(roots)
+    counts = [node for node in cone if node in formula.counts]
+    inner = {n for n in cone if n in gates and uses[n] == 1 and not uses[-n]}
+    inner = inner.difference(roots, counts, *(gates[count] for count in counts))
     equals: dict[int, int] = {}
     for node in cone:
         if node not in inner:
@@ -49,7 +56,10 @@ def flattened(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
                     pending += reversed(gates[operand])
                 else:
                     operands.append(equals.get(operand, operand))
-            equals[node] = formula.all_of(operands)
+            is_count = node in formula.counts
+            equals[node] = (
+                formula.spelled_out(node, operands) if is_count else formula.all_of(operands)
+            )
             equals[-node] = -equals[node]
     return equals
 
@@ -78,3 +88,46 @@ def bundled(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
         equals[node] = formula.all_of(map(formula.all_of, parts))
         equals[-node] = -equals[node]
     return equals
+
+
+def orders(formula: Formula, roots: Sequence[int]) -> Iterator[list[int]]:
+    """The nodes below the roots in several orders, the one that most often suits first."""
+    gates, supports, cone = formula.gates, formula.supports, formula.cone(roots)
+    depths: dict[int, int] = {}
+    for node in cone:
+        depths[node] = 1 + max((depths[abs(x)] for x in gates.get(node, ())), default=0)
+    paths = Counter(map(abs, roots))
+    for node in reversed(cone):
+        for operand in gates.get(node, ()):
+            paths[abs(operand)] = min(paths[abs(operand)] + paths[node], 2**60)
+
+    def novelty(node: int, unread: int) -> tuple[float, ...]:
+        width = supports[node].bit_count()
+        return (supports[node] & unread).bit_count() / width, width
+
+    yield _walk(formula, roots, novelty)
+    yield _walk(formula, roots, lambda node, unread: ((supports[node] & unread).bit_count(),))
+    yield _walk(formula, roots, lambda node, _: (-paths[node],))
+    yield _walk(formula, roots, lambda node, _: ())
+    # A chain grows cheaply if the inputs of each link stand above those of the links before it.
+    yield _walk(formula, roots, lambda node, _: (-depths[node],))[::-1]
+
+
+def _walk(
+    formula: Formula, roots: Sequence[int], rank: Callable[[int, int], tuple[float, ...]]
+) -> list[int]:
+    """Depth first, into the operand of the lowest rank, given a mask of the inputs yet unread."""
+    unread, order = -1, []
+
+    def ranked(literals: Sequence[int]) -> Iterator[int]:
+        nodes = list(map(abs, reversed(literals)))
+        while nodes:
+            if len(nodes) == len(literals) or len(nodes) <= _RANKED_AGAIN_UP_TO:
+                nodes.sort(key=lambda node: rank(node, unread), reverse=True)
+            yield nodes.pop()
+
+    for node, leaving in depth_first(ranked(roots), lambda n: ranked(formula.gates.get(n, ()))):
+        if leaving:
+            unread &= ~formula.supports[node]
+            order.append(node)
+    return order

@@ -1,10 +1,11 @@
 """Expands conditions into sums of products, each of one set of states per input."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import reduce
 
 from rulenet import limits
-from rulenet.rulebase import Op, RuleBase
+from rulenet.logic.counting import at_least, counting_steps
+from rulenet.rulebase import Op, RuleBase, Test
 
 # Pairs of an input's position and a bit mask of its states, by position.
 Product = tuple[tuple[int, int], ...]
@@ -24,7 +25,7 @@ class Expansion:
     """A set that covers a whole group is kept, because confidences need not sum to 1."""
 
     def __init__(self, rulebase: RuleBase) -> None:
-        self._nodes, self._schema = rulebase.nodes, rulebase.schema
+        self._nodes, self._tests, self._schema = rulebase.nodes, rulebase.tests, rulebase.schema
         self._known: dict[Goal, Products] = {}
         self._steps = 0
 
@@ -38,21 +39,28 @@ class Expansion:
                 self._known[goal] = self._expand(goal)
         return self._known[node, True]
 
+    def _test(self, node: int) -> Test | None:
+        """A yes/no input has no receptor for "no", so its two states never make one set."""
+        test = self._tests.get(node)
+        whole = test and (self._schema.inputs[test.input].exclusive or test.states in (1, 2))
+        return test if whole else None
+
     def _needs(self, goal: Goal) -> list[Goal]:
-        op, operands, _ = self._nodes[goal[0]]
-        return [(operand, goal[1] != (op is Op.NOT)) for operand in operands]
+        op, operands, _, _ = self._nodes[goal[0]]
+        return [(x, goal[1] != (op is Op.NOT)) for x in operands if not self._test(goal[0])]
 
     def _expand(self, goal: Goal) -> Products:
         node, holds = goal
-        op, operands, quorum = self._nodes[node]
+        op, _, quorum, weights = self._nodes[node]
         parts = [self._known[need] for need in self._needs(goal)]
-        if op is Op.EVENT:
-            input = self._schema.receptor_inputs[node]
-            mask = 1 << node - self._schema.input_slices[input].start
-            mask = mask if holds else mask ^ (1 << self._schema.inputs[input].states) - 1
-            return frozenset({((input, mask),)}) if mask else NEVER
+        if test := self._test(node):
+            input, states, _ = test
+            states = states if holds else states ^ (1 << self._schema.inputs[input].states) - 1
+            return frozenset({((input, states),)}) if states else NEVER
         if op is Op.ATLEAST:
-            return self._at_least(quorum if holds else len(operands) - quorum + 1, parts)
+            quorum = quorum if holds else sum(weights) - quorum + 1
+            self._spend(counting_steps(quorum, weights) // 2)
+            return at_least(quorum, parts, weights, self._choose, ALWAYS, NEVER)
         if (op in (Op.AND, Op.NOT)) == holds:
             return reduce(self._both, parts, ALWAYS)
         return self._either(parts)
@@ -106,9 +114,5 @@ class Expansion:
 
         return frozenset(product for product in products if not implied(product))
 
-    def _at_least(self, quorum: int, parts: Sequence[Products]) -> Products:
-        reaching = [ALWAYS] + [NEVER] * quorum
-        for seen, part in enumerate(parts, 1):
-            for j in reversed(range(max(1, quorum - len(parts) + seen), min(seen, quorum) + 1)):
-                reaching[j] = self._either([reaching[j], self._both(reaching[j - 1], part)])
-        return reaching[quorum]
+    def _choose(self, part: Products, helped: Products, alone: Products, *_: int) -> Products:
+        return self._either([alone, self._both(helped, part)])

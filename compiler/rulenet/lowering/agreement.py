@@ -7,13 +7,13 @@ import numpy as np
 
 from rulenet import limits
 from rulenet.engine import Engine
-from rulenet.engine.winners import judge
+from rulenet.engine.judge import Judge
 from rulenet.errors import RulenetError
 from rulenet.evidence.batch import Evidence, Readings, rows_per_batch
 from rulenet.lowering import fuzzy
-from rulenet.lowering.target import Target
 from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
+from rulenet.target import Target
 
 
 class Comparison:
@@ -21,11 +21,8 @@ class Comparison:
 
     def __init__(self, rulebase: RuleBase, target: Target, network: Network, help: str) -> None:
         self._schema, self._target, self._help = rulebase.schema, target, help
-        self._logic = fuzzy.lower(rulebase)
-        rules = zip(rulebase.rules, self._logic.rules, strict=True)
-        otherwise = {rule.node: neuron for rule, neuron in rules if rule.otherwise}
-        gaps = zip(rulebase.unmatched, self._logic.undecided, strict=True)
-        self._gaps = [otherwise.get(node, neuron) for node, neuron in gaps]
+        self._logic, neurons = fuzzy.logic(rulebase)
+        self._gaps = neurons[list(rulebase.unmatched)].tolist()
         self._states = {i: x.states for i, x in enumerate(self._schema.inputs) if x.read}
         self._count = math.prod(self._states.values())
         work = self._count * len(network.sources)
@@ -46,12 +43,10 @@ class Comparison:
         return [(f + p) / 2 if p >= 0 else 0.0 for f, p in zip(full, partial, strict=True)]
 
     def require_agreement(self, network: Network) -> None:
-        judging = judge(self._schema, undecided_pays=False)
-        pick = Engine(judging.network).run
+        judge = Judge(self._schema, self._target)
         for readings, truth, scores in self._rows(network, self._logic.scored):
-            expected, found = pick(truth), pick(scores)
-            for index, columns in enumerate(judging.columns):
-                wrong = (expected[:, columns.words] != found[:, columns.words]).any(axis=1)
+            agreed = judge.agree(judge.findings(truth), judge.findings(scores))
+            for index, wrong in enumerate(~agreed.T):
                 if wrong.any():
                     row = int(wrong.argmax())
                     raise self._refusal(readings, row, index, truth[row], scores[row])

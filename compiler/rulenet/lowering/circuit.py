@@ -125,7 +125,7 @@ class Sums:
         self._blocks: dict[tuple[int, int], int] = {}
 
     def of(self, mask: int) -> int:
-        return self._circuit.sum([self._block(*block) for block in _blocks(mask)])
+        return self._circuit.sum([self._block(*block) for block in _runs(mask)])
 
     def _block(self, start: int, size: int) -> int:
         if (start, size) not in self._blocks:
@@ -139,7 +139,7 @@ class Sums:
         return self._blocks[start, size]
 
 
-def _blocks(mask: int) -> Iterator[tuple[int, int]]:
+def _runs(mask: int) -> Iterator[tuple[int, int]]:
     """The set bits, as the start and size of single ones and of aligned blocks."""
     for run in re.finditer("1+", f"{mask:b}"[::-1]):
         start, stop = run.span()

@@ -1,23 +1,24 @@
 """`gates`: conjunctors and disjunctors. A score is a degree of match."""
 
+from collections import Counter
 from functools import cache
 
-from rulenet.lowering.target import Target
-from rulenet.lowering.wiring import Wiring
-from rulenet.network import Network, Transfer
+from rulenet.lowering.wiring import Lowered, Wiring
+from rulenet.network import Transfer
 from rulenet.rulebase import Node, RuleBase
+from rulenet.target import Target
 
 _GRID = 2**24  # float32 adds multiples of 1 / _GRID up to 1 without rounding
 
 
-def lower(rulebase: RuleBase, target: Target) -> Network:
-    network = Gates(rulebase, target).wire().network(with_rules=True)
+def lower(rulebase: RuleBase, target: Target) -> Lowered:
+    lowered = Gates(rulebase, target).wire().lowered()
     if not target.crisp:
         from rulenet.lowering.agreement import Comparison
 
         help = f"raise --floor above 0, or set --delta below {1 / target.fan_in:g}"
-        Comparison(rulebase, target, network, help).require_agreement(network)
-    return network
+        Comparison(rulebase, target, lowered.network, help).require_agreement(lowered.network)
+    return lowered
 
 
 class Gates(Wiring):
@@ -48,6 +49,11 @@ class Gates(Wiring):
 
     def at_least(self, name: str, node: Node) -> int:
         """The sum of the inputs that reach the floor, over k, if k of them do."""
+        if max(node.weights) > 1:
+            weights = Counter[int]()
+            for source, weight in zip(self.sources(node), node.weights, strict=True):
+                weights[source] += weight
+            return self.step(name, weights, node.quorum)
         return self.builder.add(
             name,
             self.sources(node),

@@ -4,16 +4,17 @@ from collections import defaultdict
 
 from rulenet import limits
 from rulenet.errors import RulenetError
-from rulenet.logic.clauses import can_hold
 from rulenet.logic.products import Expansion, Product, TooManyProducts
-from rulenet.lowering.target import Target
-from rulenet.network import Combine, Network, NetworkBuilder, Transfer
+from rulenet.logic.sat import can_hold
+from rulenet.lowering.wiring import Lowered
+from rulenet.network import Combine, NetworkBuilder, Transfer
 from rulenet.rulebase import Op, RuleBase, abridged
+from rulenet.target import Target
 
 Lines = dict[Product, list[int]]
 
 
-def lower(rulebase: RuleBase, target: Target) -> Network:
+def lower(rulebase: RuleBase, target: Target) -> Lowered:
     try:
         products = _products(rulebase)
     except TooManyProducts:
@@ -35,7 +36,7 @@ def lower(rulebase: RuleBase, target: Target) -> Network:
             decisions.append(layer.decision(rulebase.names[node], lines, level, defaults.get(node)))
         has_default = not defaults.keys().isdisjoint(rulebase.decisions[part])
         undecided.append(layer.builder.add("no decision", bias=0.0 if has_default else level))
-    return layer.builder.build(decisions, undecided)
+    return Lowered(layer.builder.build(decisions, undecided))
 
 
 def _products(rulebase: RuleBase) -> list[Lines]:

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rulenet.lowering.agreement import Comparison
-from rulenet.lowering.target import Target
-from rulenet.lowering.wiring import Wiring
-from rulenet.network import Combine, Network, Transfer
+from rulenet.lowering.wiring import Lowered, Wiring
+from rulenet.network import Combine, Transfer
 from rulenet.rulebase import Node, RuleBase
+from rulenet.target import Target
 
 
-def lower(rulebase: RuleBase, target: Target) -> Network:
+def lower(rulebase: RuleBase, target: Target) -> Lowered:
     wiring = Uniform(rulebase, target).wire()
-    network = wiring.network()
+    network, neurons = wiring.lowered()
     comparison = Comparison(rulebase, target, network, "`gates` is right for every rule base")
     biases = network.biases.copy()
     for node, level in zip(rulebase.unmatched, comparison.levels(network), strict=True):
@@ -21,7 +21,7 @@ def lower(rulebase: RuleBase, target: Target) -> Network:
     undecided = [wiring.levels.get(node, wiring.neurons[node]) for node in rulebase.undecided]
     network = replace(network, biases=biases, undecided=undecided)  # type: ignore[arg-type]
     comparison.require_agreement(network)
-    return network
+    return Lowered(network, neurons)
 
 
 class Uniform(Wiring):

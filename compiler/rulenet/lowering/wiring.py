@@ -3,11 +3,27 @@
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
-from rulenet.lowering.target import Target
-from rulenet.network import Network, NetworkBuilder
+import numpy as np
+
+from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import Node, Op, RuleBase, abridged
+from rulenet.target import Target
+
+_FLOAT32_WHOLE = 2**21  # with room for the slack of a threshold
+
+
+class Lowered(NamedTuple):
+    network: Network
+    neurons: Array = np.zeros(0, np.int64)  # for each node of the rules, if the target has them
+
+
+class Chances(NamedTuple):
+    """A network that scores some conditions, and a mask of those that it leaves to be estimated."""
+
+    network: Network
+    estimated: Array
 
 
 class Wiring(ABC):
@@ -20,6 +36,7 @@ class Wiring(ABC):
         self.neurons = list(range(receptor_count))  # by node
         self._named = set(self.neurons)
         self._links: dict[tuple[int, ...], int] = {}
+        self.precise = False  # float32 cannot add some neuron's whole numbers
         self._lines: Sequence[int] = ()  # of the node being wired
         self._further_lines: dict[int, set[int]] = defaultdict(set)  # of shared neurons
 
@@ -56,12 +73,19 @@ class Wiring(ABC):
             builder.lines[neuron] = sorted(further.union(builder.lines[neuron]))
         return self
 
-    def network(self, with_rules: bool = False) -> Network:
-        rulebase, neurons = self.rulebase, self.neurons
-        return self.builder.build(
-            [neurons[node] for node in rulebase.decisions],
-            [neurons[node] for node in rulebase.undecided],
-            [neurons[rule.node] for rule in rulebase.rules] if with_rules else (),
+    def lowered(self) -> Lowered:
+        rulebase, neurons = self.rulebase, np.array(self.neurons, np.int64)
+        decisions, undecided = (
+            [self.neurons[n] for n in nodes] for nodes in (rulebase.decisions, rulebase.undecided)
+        )
+        return Lowered(self.builder.build(decisions, undecided, self.precise), neurons)
+
+    def step(self, name: str, weights: dict[int, int], threshold: int) -> int:
+        """A threshold neuron with whole weights, by the neurons that it reads."""
+        live = {source: weight for source, weight in weights.items() if weight}
+        self.precise |= sum(map(abs, live.values())) > _FLOAT32_WHOLE
+        return self.builder.add(
+            name, list(live), list(live.values()), transfer=Transfer.STEP, threshold=threshold
         )
 
     def sources(self, node: Node) -> list[int]:

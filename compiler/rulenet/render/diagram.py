@@ -12,15 +12,15 @@ from itertools import groupby, pairwise
 import numpy as np
 from graphviz import Digraph
 
-from rulenet.analysis.anatomy import Role
-from rulenet.analysis.paths import ExcitationPath
 from rulenet.errors import RulenetError
+from rulenet.explain.paths import ExcitationPath
+from rulenet.explain.view import Role
 from rulenet.network import Combine
 from rulenet.render import style
 from rulenet.render.formats import literal, shortened, tooltip
 from rulenet.render.style import LOOKS, blend, coloured, swatch
 from rulenet.render.text import line_numbers, number
-from rulenet.runtime.verdicts import Verdicts
+from rulenet.runtime.results import Answers
 
 NEURONS = 250
 SYNAPSES = 600
@@ -34,19 +34,16 @@ _OPERATORS = {
 }
 
 
-def diagram(path: ExcitationPath, verdicts: Verdicts | None = None) -> str:
+def diagram(path: ExcitationPath, answers: Answers | None = None) -> str:
     """The static path, shaded by the path's evidence if it has any."""
-    winners = []
-    if verdicts is not None:
-        won = [verdicts.winners(output)[0] for output in range(len(verdicts.statuses))]
-        winners = path.network.decisions[np.concatenate(won)].tolist()
-    return str(_Diagram(path, winners).graph().source)
+    winners = path.network.decisions[answers.all_winners()[0]].tolist() if answers else []
+    return str(_Drawing(path, winners).graph().source)
 
 
-class _Diagram:
+class _Drawing:
     def __init__(self, path: ExcitationPath, winners: Collection[int]) -> None:
         self.path, self.network, self.winners = path, path.network, winners
-        self.trained = bool(path.anatomy.compiled.trained)
+        self.learned = path.view.learned
         self.decisions = set(self.network.decisions.tolist())
         self.lit = {} if path.excitation is None else path.lit
         self.neurons = list(path.static)
@@ -97,7 +94,7 @@ class _Diagram:
             span = slice(*network.offsets[target : target + 2])
             for source, weight in zip(network.inputs[target], network.weights[span], strict=True):
                 weights[source] += weight
-            least = WEAK * max(map(abs, weights.values()), default=0) if self.trained else -1
+            least = WEAK * max(map(abs, weights.values()), default=0) if self.learned else -1
             for source in filter(drawn.__contains__, weights):
                 if abs(weights[source]) > least:
                     synapses[source, target] = weights[source]
@@ -106,7 +103,7 @@ class _Diagram:
         return synapses, weak
 
     def _add_receptors(self, graph: Digraph) -> None:
-        schema = self.path.anatomy.schema
+        schema = self.path.view.schema
         receptors = [neuron for neuron in self.neurons if neuron < self.network.receptor_count]
         for index, events in groupby(receptors, schema.receptor_inputs.__getitem__):
             input, first = schema.inputs[index], schema.input_slices[index].start
@@ -128,7 +125,7 @@ class _Diagram:
                         column.edge(f"n{lower}", f"n{upper}", style="invis")
 
     def _add_neuron(self, graph: Digraph, neuron: int, name: str | None = None) -> None:
-        role, excitation = self.path.anatomy.roles[neuron], self.path.excitation
+        role, excitation = self.path.view.roles[neuron], self.path.excitation
         shape, colour, fill = LOOKS[role]
         label = _wrapped(name or self._caption(neuron))
         lines = line_numbers(self.network.lines[neuron])
@@ -162,7 +159,7 @@ class _Diagram:
 
     def _caption(self, neuron: int) -> str:
         """A long formula gives way to its operator, since the synapses show the operands."""
-        name, role = self.network.names[neuron], self.path.anatomy.roles[neuron]
+        name, role = self.network.names[neuron], self.path.view.roles[neuron]
         if len(name) <= _LINE_LENGTH or role not in _OPERATORS or name in self._given_names:
             return name
         quorum = role is Role.QUORUM and re.match(r"atleast\((\d+)", name)
@@ -170,8 +167,8 @@ class _Diagram:
 
     @cached_property
     def _given_names(self) -> set[str]:
-        compiled = self.path.anatomy.compiled
-        return set(self.network.names if self.trained else compiled.rulebase.names.values())
+        compiled = self.path.view.compiled
+        return set(self.network.names if self.learned else compiled.rulebase.names.values())
 
     def _add_synapse(self, graph: Digraph, source: int, target: int) -> None:
         weight, lit = self.synapses[source, target], self._is_lit(source, target)
@@ -181,7 +178,7 @@ class _Diagram:
             width = 1.1 + 1.2 * min(float(excitation[target]), 1)
         elif excitation is not None:
             colour = blend(colour, 0.8 if excitation[source] > 0 else 0.4)
-        weighed = self.trained and self.varied and self.network.combines[target] == Combine.SUM
+        weighed = self.learned and self.varied and self.network.combines[target] == Combine.SUM
         graph.edge(
             f"n{source}",
             f"n{target}",
@@ -201,7 +198,7 @@ class _Diagram:
 
     def _swatches(self) -> list[str]:
         shaded = self.path.excitation is not None
-        roles = {self.path.anatomy.roles[neuron] for neuron in self.neurons}
+        roles = {self.path.view.roles[neuron] for neuron in self.neurons}
         swatches = [
             swatch(
                 role, "", style.PAPER if shaded else fill, colour, "rounded" * (shape == "ellipse")
@@ -218,7 +215,7 @@ class _Diagram:
             swatches.append(swatch("dynamic path", fill=style.INK, height=2))
         if any(winner in self.neurons for winner in self.winners):
             swatches.append(swatch("winner", outline=style.WINNER))
-        if self.trained and self.synapses and not self.varied:
+        if self.learned and self.synapses and not self.varied:
             weight = number(min(self.synapses.values()))
             swatches.append(swatch("every weight", coloured(weight, style.MUTED, 10)))
         if self.weak:

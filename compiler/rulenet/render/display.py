@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from rulenet.analysis.explanation import Explanation
-from rulenet.analysis.matrix import SuccessorMatrix
-from rulenet.analysis.paths import ExcitationPath
 from rulenet.errors import RulenetError
+from rulenet.explain.explanation import Explanation
+from rulenet.explain.matrix import SuccessorMatrix
+from rulenet.explain.paths import ExcitationPath
 from rulenet.files import PathLike
 from rulenet.render.formats import FORMATS, render, save
 from rulenet.render.text import explanation_text, path_text
@@ -52,11 +52,11 @@ class ShownPath(ExcitationPath):
 class ShownMatrix(SuccessorMatrix):
     def save(self, path: PathLike, closure: bool = False, edges: bool = False) -> None:
         """As a picture or a table, by the file's suffix. With `edges`, a row for each link."""
-        from rulenet.render import grid, sheets
+        from rulenet.render.matrix import matrix_dot, write_links, write_matrix
 
         if edges:
-            sheets.write_links(self, path, closure)
+            write_links(self, path, closure)
         elif Path(path).suffix.lower()[1:] in FORMATS:
-            save(grid.matrix_dot(self, closure), path)
+            save(matrix_dot(self, closure), path)
         else:
-            sheets.write_matrix(self, path, closure)
+            write_matrix(self, path, closure)

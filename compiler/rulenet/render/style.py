@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rulenet.analysis.anatomy import Role
+from rulenet.explain.view import Role
 
 FONT = "Helvetica"
 INK, MUTED, FAINT, PAPER = "#1f2933", "#66727f", "#c5ccd3", "#ffffff"
@@ -22,7 +22,6 @@ LOOKS = {
     Role.DISJUNCTOR: Look("ellipse", "#8047a8", "#f1e8f8"),
     Role.NEGATION: Look("box", INHIBITORY, "#fbe9e7"),
     Role.QUORUM: Look("box", "#0f7f86", "#e0f3f4"),
-    Role.RECIPROCAL: Look("box", MUTED, PANEL),
     Role.CONSTANT: Look("box", MUTED, PANEL),
     Role.CONCLUSION: Look("box", INK, PANEL),
     Role.TRAINED: Look("box", DIRECT, "#e3edf9"),

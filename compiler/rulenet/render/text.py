@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from rulenet.analysis.chains import MOST_COUNTED, Chains
-from rulenet.analysis.explanation import Account, Explanation, Objection
-from rulenet.analysis.grounds import Ground
-from rulenet.analysis.paths import CHAINS_LISTED, ExcitationPath
-from rulenet.analysis.pivots import Pivot
-from rulenet.analysis.ticks import Tick
 from rulenet.errors import listing, printable
+from rulenet.explain.explanation import Account, Explanation, Objection, Pivot
+from rulenet.explain.grounds import Ground
+from rulenet.explain.paths import CHAINS_LISTED, MOST_COUNTED, Chains, ExcitationPath
+from rulenet.explain.ticks import Tick
 
 MARKS = {True: "✓", False: "✗", None: "?"}
 _PREFIXES = {"guard": "given", "rival": "unless"}
@@ -26,6 +24,8 @@ def explanation_text(explanation: Explanation) -> str:
         notes.append(
             "Rules and conditions are read as minimum and maximum; scores are the target's."
         )
+    if explanation.estimated:
+        notes.append("The chances of some conditions are estimates.")
     if explanation.untried:
         notes.append(f"Uncertain inputs that were not tried: {explanation.untried:,}.")
     return _joined(*paragraphs, notes)
@@ -82,7 +82,7 @@ def _neurons(path: ExcitationPath) -> Iterator[str]:
     width = max([len(network.names[neuron]) for neuron in shown], default=0)
     for neuron in shown:
         level = "" if path.excitation is None else f"{number(path.excitation[neuron]):<7}"
-        role, lines = path.anatomy.roles[neuron], line_numbers(network.lines[neuron])
+        role, lines = path.view.roles[neuron], line_numbers(network.lines[neuron])
         yield f"  {network.names[neuron]:<{width}}  {level}{role:<10}  {lines}"
     if len(path.members) > len(shown):
         yield f"  and {len(path.members) - len(shown):,} more"
@@ -102,7 +102,8 @@ def _chains(chains: Chains, noun: str, ending: str = "") -> list[str]:
 
 
 def _account(account: Account) -> Iterator[str]:
-    remarks = [account.status, *([f"needs {listing(account.needs)}"] if account.needs else [])]
+    remarks = [account.status, *["estimated"] * account.estimated]
+    remarks += [f"needs {listing(account.needs)}"] if account.needs else []
     decision = "no decision" if account.needs else account.decision
     yield f"{account.output}: {decision} ({', '.join(remarks)})"
     for ground in account.grounds:

@@ -1,1 +1,1 @@
-"""A compiled rule base at work: from evidence to decisions."""
+"""Evidence to answers."""

@@ -1,84 +1,146 @@
-"""Verdicts as the columns of the result table."""
+"""Answers, and the columns of the result table that are made of them."""
 
-from functools import lru_cache
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
+from rulenet.engine.judge import Judge
 from rulenet.network import Array
-from rulenet.runtime.verdicts import STATUS_NAMES, Status, Verdicts
-from rulenet.schema import Output
+from rulenet.schema import Output, Schema
 
-_STATUSES = pl.Series(STATUS_NAMES)
+Row = dict[str, Any]
 
 
-def result_columns(
-    verdicts: Verdicts, scores: bool, reasons: list[Array] | None
-) -> dict[str, pl.Series]:
-    schema, columns = verdicts.referee.schema, {}
-    for index, output in enumerate(schema.outputs):
-        statuses = verdicts.statuses[index]
-        score = verdicts.findings[:, verdicts.referee.columns[index].score].astype(np.float32)
-        columns[output.name] = _cells(verdicts, index)
-        columns[f"{output.name}.score"] = _known(pl.Series(score), statuses < Status.NONE.value)
-        columns[f"{output.name}.status"] = _status_names(statuses)
-        if reasons is not None:
-            columns[f"{output.name}.why"] = pl.Series(reasons[index].tolist(), dtype=pl.String)
-    if schema.has_payoffs:
-        columns["payoff"] = pl.Series(verdicts.payoffs(), nan_to_null=True)
+class Status(IntEnum):
+    CERTAIN = 0
+    UNCERTAIN = 1
+    CONFLICT = 2
+    NONE = 3
+    INCOMPLETE = 4
+
+
+STATUS_NAMES = tuple(status.name.lower() for status in Status)
+
+
+@dataclass(frozen=True)
+class Options:
+    scores: bool = False
+    why: bool = False
+    guess: bool = False
+    possible: bool = False
+
+
+@dataclass
+class Answer:
+    """One output's, for each row."""
+
+    output: Output
+    value: Array  # 1 + the position of the value that wins alone; 0 if none does, n + 1 if several
+    score: Array
+    status: Array
+    scored: Array  # a mask of the rows that report their score
+    estimated: bool = False  # some score is an estimate
+    why: Array | None = None
+    possible: Array | None = None  # (rows, values): those that some filling gives
+
+
+@dataclass(frozen=True)
+class Answers:
+    schema: Schema
+    judge: Judge
+    scores: Array  # (rows, decisions then each output's "no decision")
+    findings: Array
+    outputs: list[Answer]
+
+    def __len__(self) -> int:
+        return len(self.findings)
+
+    def complete(self, output: int) -> Array:
+        mask: Array = self.outputs[output].status < Status.INCOMPLETE.value
+        return mask
+
+    def winners(self, output: int) -> Array:
+        """A (rows, values) mask, in which an incomplete row has none."""
+        mask: Array = self.judge.winners(self.findings, output) & self.complete(output)[:, None]
+        return mask
+
+    def all_winners(self) -> Array:
+        return np.hstack([self.winners(output) for output in range(len(self.outputs))])
+
+    def payoffs(self) -> Array:
+        """The expected payoff of each row, or NaN."""
+        paying = [
+            self.complete(i) for i, output in enumerate(self.schema.outputs) if output.payoffs
+        ]
+        return np.where(np.all(paying, axis=0), self.judge.payoffs(self.findings), np.nan)
+
+
+class Plain(NamedTuple):
+    """A column that numpy can hold. It is null where it is not `known`."""
+
+    cells: Array
+    known: Array | None = None
+
+
+class Coded(NamedTuple):
+    """A column of text: 0 is null, and i + 1 is label i.
+
+    The rows past those have several labels joined by `|`, whose bits `sets` has in their order.
+    """
+
+    labels: tuple[str, ...]
+    codes: Array
+    sets: Array | None = None
+
+
+def result_columns(answers: Answers, scores: bool) -> dict[str, Plain | Coded]:
+    columns: dict[str, Plain | Coded] = {}
+    for index, answer in enumerate(answers.outputs):
+        name = answer.output.name
+        columns[name] = _cells(answers, index)
+        columns[f"{name}.score"] = Plain(answer.score.astype(np.float32), answer.scored)
+        columns[f"{name}.status"] = Coded(STATUS_NAMES, answer.status + 1)
+        if answer.why is not None:
+            columns[f"{name}.why"] = Plain(answer.why)
+        if answer.possible is not None:
+            columns[f"{name}.possible"] = _possible(answer, answer.possible)
+    if answers.schema.has_payoffs:
+        columns["payoff"] = Plain(payoffs := answers.payoffs(), ~np.isnan(payoffs))
     if scores:
-        for name, column in zip(schema.decisions, verdicts.scores.T, strict=False):
-            columns[name] = pl.Series(column.astype(np.float32, copy=False))
+        for name, column in zip(answers.schema.decisions, answers.scores.T, strict=False):
+            columns[name] = Plain(column.astype(np.float32, copy=False))
     return columns
 
 
-def _status_names(statuses: Array) -> pl.Series:
-    if len(statuses) and statuses.min() == statuses.max():
-        return _repeated(STATUS_NAMES[statuses[0]], len(statuses))
-    return _STATUSES.gather(statuses.astype(np.uint32))
+def _cells(answers: Answers, index: int) -> Plain | Coded:
+    answer = answers.outputs[index]
+    if answer.output.yes_no:
+        return Plain(answer.value > 0, answers.complete(index))
+    tied = answers.findings[np.flatnonzero(answer.status == Status.CONFLICT.value)]
+    return Coded(answer.output.values, answer.value, answers.judge.winner_bytes(tied, index))
 
 
-@lru_cache(maxsize=8)
-def _repeated(name: str, rows: int) -> pl.Series:
-    """Slices that are alike share one column, which spares writing to fresh memory."""
-    return pl.Series([name]).gather(np.zeros(rows, np.uint32))
+def _possible(answer: Answer, possible: Array) -> Coded:
+    labels = answer.output.values
+    if answer.output.yes_no:
+        may_fail = (answer.status == Status.INCOMPLETE.value) | ~possible[:, 0]
+        labels, possible = ("true", "false"), np.stack([possible[:, 0], may_fail], axis=1)
+    some = possible.any(axis=1)
+    sets = np.packbits(possible[some], axis=1, bitorder="little")
+    return Coded(labels, np.where(some, len(labels) + 1, 0), sets)
 
 
-def _known(column: pl.Series, known: Array) -> pl.Series:
-    return column if known.all() else column.zip_with(pl.Series(known), column.clear(1))
+def result_row(answers: Answers, scores: bool) -> Row:
+    """That of the one case."""
+    return {name: _first(column) for name, column in result_columns(answers, scores).items()}
 
 
-def _cells(verdicts: Verdicts, index: int) -> pl.Series:
-    output, statuses = verdicts.referee.schema.outputs[index], verdicts.statuses[index]
-    if output.yes_no:
-        holds = pl.Series(statuses != Status.NONE.value)
-        return _known(holds, statuses != Status.INCOMPLETE.value)
-    count = len(output.values)
-    choice = verdicts.findings[:, verdicts.referee.columns[index].choice].astype(np.uint32)
-    positions = (choice - np.uint32(count)) * (statuses < Status.CONFLICT.value)
-    labels = _labels(output)
-    if len(conflicts := np.flatnonzero(statuses == Status.CONFLICT.value)):
-        tied = verdicts.referee.winner_bytes(verdicts.findings[conflicts], index).T
-        parts = [
-            _subsets(output.values[8 * position : 8 * position + 8]).gather(byte.astype(np.uint32))
-            for position, byte in enumerate(tied)
-            if byte.any()
-        ]
-        joined = pl.select(pl.concat_str(parts, separator="|", ignore_nulls=True)).to_series()
-        labels = pl.concat([labels, joined], rechunk=True)
-        positions[conflicts] = np.arange(count + 1, len(labels))
-    return labels.gather(positions)
-
-
-@lru_cache(maxsize=256)
-def _labels(output: Output) -> pl.Series:
-    return pl.Series([None, *output.values], dtype=pl.String)
-
-
-@lru_cache(maxsize=4096)
-def _subsets(values: tuple[str, ...]) -> pl.Series:
-    """Each subset of up to eight values as text, at the position that its bits spell."""
-    subsets: list[str | None] = [None]
-    for value in values:
-        subsets += [value if earlier is None else f"{earlier}|{value}" for earlier in subsets]
-    return pl.Series(subsets)
+def _first(column: Plain | Coded) -> Any:
+    if isinstance(column, Plain):
+        return column.cells[:1].tolist()[0] if column.known is None or column.known[0] else None
+    labels, (code,), sets = column
+    if sets is None or code <= len(labels):
+        return labels[code - 1] if code else None
+    return "|".join(labels[i] for i in np.flatnonzero(np.unpackbits(sets[0], bitorder="little")))

@@ -21,6 +21,7 @@ from rulenet.files import PACKED, STDIN, ReadOptions, is_bookkeeping
 from rulenet.schema import Schema
 from rulenet.tables import parquet
 from rulenet.tables.delimited import DelimitedTable
+from rulenet.tables.frames import require_threads
 from rulenet.tables.json_rows import JsonTable
 from rulenet.tables.table import Table, reading
 from rulenet.tables.text import TextFile
@@ -52,6 +53,7 @@ def open_table(
 
     `schema` finds the header below a title. An error in a cell is told its place in the file.
     """
+    require_threads()
     with tempfile.TemporaryDirectory(prefix="rulenet-", ignore_cleanup_errors=True) as scratch:
         shown, options = "<stdin>" if name == STDIN else name, options or ReadOptions()
         with reading(shown):

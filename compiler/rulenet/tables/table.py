@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import polars as pl
 
 from rulenet.errors import RulenetError
-from rulenet.evidence.keys import keys_of
+from rulenet.evidence.names import DEVIATION, Keys
 from rulenet.schema import Input, Kind, Schema
 from rulenet.words import Lookup
 
@@ -71,7 +71,7 @@ class HeaderFinder:
     def __init__(self, name: str, schema: Schema | None) -> None:
         self._name = name
         self._inputs = schema.inputs if schema else ()
-        self._keys = keys_of(schema) if schema else Lookup(())
+        self._keys = Keys(schema) if schema else Lookup(())
 
     def choose(self, candidates: Iterable[T], cells_of: Callable[[T], Sequence[str]]) -> T:
         """If no row names them all, the likeliest, so that an error can say what it lacks."""
@@ -80,13 +80,15 @@ class HeaderFinder:
             if cells := [cell for cell in cells_of(candidate) if cell.strip()]:
                 if self.names_all(cells) or (not self._inputs and len(cells) > 1):
                     return candidate
-                ranked.append(((self._inputs_named(cells), len(cells)), candidate))
+                ranked.append(((len(self._inputs_named(cells)), len(cells)), candidate))
         if not ranked:
             raise RulenetError(f"{self._name} is empty")
         return max(ranked, key=lambda entry: entry[0])[1]
 
     def names_all(self, cells: Sequence[str]) -> bool:
-        return self._inputs_named(cells) == sum(input.read for input in self._inputs) > 0
+        named = self._inputs_named(cells)
+        needed = (i for i, input in enumerate(self._inputs) if input.read and not input.chances)
+        return bool(named) and named.issuperset(needed)
 
     def headers(self, cells: Sequence[str]) -> list[str]:
         """A repeated header gets a number, as in `note (2)`, unless it names an input."""
@@ -114,9 +116,11 @@ class HeaderFinder:
 
     def holds_confidences(self, header: str) -> bool:
         key, input = self._keys.get(header), self.input(header)
-        return bool(key and input and (key.event is not None or input.kind is Kind.FLAG))
+        return bool(
+            key and input and (key.event not in (None, DEVIATION) or input.kind is Kind.FLAG)
+        )
 
-    def _inputs_named(self, cells: Sequence[str]) -> int:
+    def _inputs_named(self, cells: Sequence[str]) -> set[int]:
         """One bare value such as `truck` names nothing, for rows of data hold those too."""
         named, events = set(), defaultdict(set)
         for cell in cells:
@@ -125,7 +129,7 @@ class HeaderFinder:
                 all_values = len(events[key.input]) >= max(2, len(self._inputs[key.input].values))
                 if key.event is None or "=" in cell or all_values:
                     named.add(key.input)
-        return sum(self._inputs[index].read for index in named)
+        return {index for index in named if self._inputs[index].read}
 
 
 def fields_of(schema: pl.Schema) -> dict[str, pl.Expr]:

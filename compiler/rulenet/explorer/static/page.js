@@ -115,7 +115,7 @@ function toggle(neuron) {
 function setTick(tick) {
   slide($("tick"), tick);
   const settled = $("tick").value === $("tick").max;
-  $("tick-name").value = settled ? "settled" : `tick ${$("tick").value}`;
+  $("tick-name").value = settled ? "settled" : `tick ${$("tick").value}${scene.chances ? ", under gates" : ""}`;
   if (settled) stop();
   decide();
 }

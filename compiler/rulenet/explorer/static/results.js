@@ -32,11 +32,12 @@ export function showResults({ explanation, rankings, payoff }, chosen, onChoose)
   [...$("outputs").querySelectorAll("button")].find((row) => row.value === focused)?.focus();
 }
 
-function verdict({ output, decision, status, needs }) {
+function verdict({ output, decision, status, needs, estimated }) {
   const answer = status === "incomplete" ? "no decision" : decision;
   return [
     h("h3", {}, output),
     h("p.verdict", {}, h("strong", { title: answer }, answer), h(`span.tag.${status}`, {}, status)),
+    estimated && h("p.note", {}, "These chances are estimates."),
     needs.length > 0 && h("p.note", {}, "Needs ", h("b", {}, needs.join(", ")), "."),
   ];
 }

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from rulenet.errors import RulenetError, printable
@@ -16,12 +16,20 @@ from rulenet.importers.dmn.document import (
     within,
 )
 from rulenet.importers.dmn.entries import Entry
-from rulenet.language.spelling import comparison, spell
-from rulenet.schema import Kind, Range
+from rulenet.language.unparse import (
+    comparison,
+    either,
+    equality,
+    input_line,
+    one_of,
+    output_lines,
+    spell,
+)
+from rulenet.schema import Input, Kind, Output, Policy, Range, cut_at
 from rulenet.words import as_number
 
 # Rule text, or what a test comes to where it cannot go both ways.
-Premise = str | bool
+_Written = str | bool
 
 _EXACT_DIGITS = 15  # a longer number that is only matched, never compared, is a code
 
@@ -52,16 +60,18 @@ class InputData:
     @property
     def declaration(self) -> str:
         if self._kind is Kind.FLAG:
-            return f"input {spell(self.name)}"
+            return input_line(Input(self.name))
+        if self._kind is Kind.NUMBER and not self._bands:
+            return input_line(Input.number(self.name, ()))
         if self._kind is Kind.NUMBER:
-            values = [f'"{band}" {band}' for band in self._bands] or ["number"]
-        else:
-            # With no value to list, the rules can only ask whether it is blank.
-            values = [self._declared(value) for value in self.values or ["given"]]
-            values += [] if self._closed else ["..."]
-        return f"input {spell(self.name)}: {', '.join(values)}"
+            bands = tuple(self._bands)
+            return input_line(Input(self.name, Kind.NUMBER, tuple(map(str, bands)), bands))
+        # With no value to list, the rules can only ask whether it is blank.
+        values = tuple(self.values or ["given"])
+        texts = tuple(value for value in values if value not in self._bare)
+        return input_line(Input(self.name, Kind.GROUP, values, open=not self._closed, quoted=texts))
 
-    def test(self, entry: Entry) -> Premise:
+    def test(self, entry: Entry) -> _Written:
         # A comparison with null is neither true nor false, so its negation fails too.
         blank = entry.null or (entry.negated and bool(entry.ranges) and self._nullable)
         if self._kind is not Kind.NUMBER:
@@ -72,13 +82,7 @@ class InputData:
             return _one_of(self.name, points, entry.negated, blank)
         if points or blank:
             tests.append(str(_one_of(self.name, points, blank=blank)))
-        either = " | ".join(tests)
-        return f"!({either})" if entry.negated else f"({either})" if tests[1:] else either
-
-    def _declared(self, value: str) -> str:
-        """A string is always quoted, which keeps it text: "yes" is not 1, nor "1.1" 1.10."""
-        word = spell(value, value=True)
-        return word if value in self._bare or word.startswith('"') else f'"{word}"'
+        return f"!({' | '.join(tests)})" if entry.negated else either(tests)
 
     def _admits(self, span: Range) -> bool:
         meeting = (band.first <= span.last and span.first <= band.last for band in self._bands)
@@ -92,7 +96,7 @@ class DecisionOutput:
         self.name, self.values = name, list(dict.fromkeys(values))
         self._known = frozenset(self.values)
 
-    def test(self, entry: Entry) -> Premise:
+    def test(self, entry: Entry) -> _Written:
         matched = [value for value in _matched(entry, self.values) if value in self._known]
         if not (entry.null or (entry.negated and entry.ranges)):
             return _one_of(self.name, matched, entry.negated)
@@ -103,12 +107,9 @@ class DecisionOutput:
         return [value for value in self.values if value not in excluded]
 
 
-def _one_of(name: str, values: list[str], negated: bool = False, blank: bool = False) -> Premise:
+def _one_of(name: str, values: list[str], negated: bool = False, blank: bool = False) -> _Written:
     words = [spell(value, value=True) for value in values] + ["?"] * blank
-    if len(words) > 1:
-        test = f"{spell(name)} in {{{', '.join(words)}}}"
-        return f"!({test})" if negated else test
-    return f"{spell(name)} {'!=' if negated else '='} {words[0]}" if words else negated
+    return one_of(name, words, negated) if words else negated
 
 
 def _matched(entry: Entry, values: list[str]) -> list[str]:
@@ -136,17 +137,12 @@ def _bands(entries: Sequence[Entry], allowed: Sequence[Entry]) -> list[Range]:
         return {span for entry in entries for span in (*entry.ranges, *map(_point, entry.texts))}
 
     domain = spans(allowed)
-    cuts = {  # True where the cut lies just above its number
-        cut
-        for span in domain | spans(entries)
-        for cut in ((span.low, not span.low_closed), (span.high, span.high_closed))
-    }
-    pieces = (Range(a[0], b[0], not a[1], b[1]) for a, b in pairwise(sorted(cuts)))
-    return [p for p in pieces if p.first <= p.last and any(_holds(span, p) for span in domain)]
+    pieces = cut_at(domain | spans(entries))
+    return [piece for piece in pieces if any(_holds(span, piece) for span in domain)]
 
 
 class _Branch(NamedTuple):
-    tests: list[Premise]  # none of them True
+    tests: list[_Written]  # none of them True
     results: list[str | None]
     comment: str
 
@@ -178,9 +174,14 @@ class _Writer:
         if not any(defaults) and not any(any(row.results) for row in rows):
             raise RulenetError(f"table `{table.name}`: no row gives a value")
         if table.policy in ("UNIQUE", "ANY"):
-            return self._side_by_side(branches, outputs, defaults, nullable, ", ")
+            policies = [Policy.ANY] * len(outputs)
+            # One output is enough for `check`. A default beside nulls takes a rule that overlaps.
+            plain = [i for i, null in enumerate(nullable) if not (null and defaults[i])]
+            if table.policy == "UNIQUE" and plain:
+                policies[min(plain, key=nullable.__getitem__)] = Policy.UNIQUE
+            return self._side_by_side(branches, outputs, defaults, nullable, policies)
         if table.policy == "PRIORITY" and nullable == [False]:
-            return self._side_by_side(branches, outputs, defaults, nullable, " > ")
+            return self._side_by_side(branches, outputs, defaults, nullable, [Policy.RANKED])
         return self._in_turn([*branches, _Branch([], defaults, "default")], outputs)
 
     def _branches(self, table: DecisionTable, rows: list[DecisionRule]) -> Iterator[_Branch]:
@@ -195,7 +196,7 @@ class _Writer:
             comment = f"row {row.number}: {printable(row.remark)}".removesuffix(": ")
             yield _Branch([test for test in tests if test is not True], row.results, comment)
 
-    def _test(self, clause: InputClause | FixedClause, entry: Entry) -> Premise:
+    def _test(self, clause: InputClause | FixedClause, entry: Entry) -> _Written:
         if isinstance(clause, FixedClause):
             return entry.matches(clause.value)
         if clause.origin:
@@ -211,15 +212,15 @@ class _Writer:
         outputs: list[DecisionOutput],
         defaults: list[str | None],
         nullable: list[bool],
-        separator: str,
+        policies: list[Policy],
     ) -> Iterator[str]:
         """Rows that do not mask each other. Where two disagree, the result is a conflict."""
         nulls = {o: self._fresh(f"{o.name} is null") for i, o in enumerate(outputs) if nullable[i]}
-        for output in outputs:
-            yield _declaration(output, separator, [self._null] * (output in nulls))
+        for output, policy in zip(outputs, policies, strict=True):
+            yield _declaration(output, policy, [self._null] * (output in nulls))
         for tests, results, comment in branches:
             conclusions = [
-                spell(nulls[output]) if value is None else _conclusion(output, value)
+                spell(nulls[output]) if value is None else equality(output.name, value)
                 for output, value in zip(outputs, results, strict=True)
             ]
             yield f"if {self._all(tests)} then {', '.join(conclusions)}  # {comment}"
@@ -227,7 +228,7 @@ class _Writer:
             if output in nulls:
                 yield from self._null_rules(output, default, nulls[output])
             elif default is not None:
-                yield f"otherwise {_conclusion(output, default)}"
+                yield f"otherwise {equality(output.name, default)}"
 
     def _null_rules(self, output: DecisionOutput, default: str | None, null: str) -> Iterator[str]:
         """A row that gives null still keeps the default away, and still conflicts."""
@@ -235,19 +236,21 @@ class _Writer:
         if default is not None:
             no_other = _one_of(output.name, output.other_than(default), negated=True)
             unmatched = self._all([f"!{name}", no_other])
-            yield f"if {unmatched} then {_conclusion(output, default)}  # default"
+            yield f"if {unmatched} then {equality(output.name, default)}  # default"
         both = self._all([name, _one_of(output.name, output.values)])
-        yield f"if {both} then {_conclusion(output, self._null)}  # only where rows overlap"
+        yield f"if {both} then {equality(output.name, self._null)}  # only where rows overlap"
 
     def _in_turn(self, branches: list[_Branch], outputs: list[DecisionOutput]) -> Iterator[str]:
         """One chain, in which the first row that matches decides."""
-        yield from (_declaration(output, ", ", []) for output in outputs)
+        yield from (_declaration(output, Policy.ANY) for output in outputs)
         while not any(branches[-1].results):
             branches.pop()
         keyword = ""
         for branch in branches:
             given = zip(outputs, branch.results, strict=True)
-            conclusions = ", ".join(_conclusion(output, value) for output, value in given if value)
+            conclusions = ", ".join(
+                equality(output.name, value) for output, value in given if value
+            )
             if keyword and not branch.tests and branch is branches[-1]:
                 line = conclusions
             elif conclusions:
@@ -257,10 +260,10 @@ class _Writer:
             yield f"{keyword}{line}  # {branch.comment}"
             keyword = "else " if conclusions else ""
 
-    def _all(self, tests: list[Premise]) -> str:
+    def _all(self, tests: list[_Written]) -> str:
         return " & ".join(map(self._spelled, tests or [True]))
 
-    def _spelled(self, condition: Premise) -> str:
+    def _spelled(self, condition: _Written) -> str:
         if isinstance(condition, str):
             return condition
         self._always = self._always or spell(self._fresh("always"))
@@ -296,13 +299,8 @@ def _outputs(table: DecisionTable, uses: Counter[str]) -> Iterator[DecisionOutpu
         yield DecisionOutput(full_name, filter(None, values))
 
 
-def _declaration(output: DecisionOutput, separator: str, extra: list[str]) -> str:
-    values = output.values + extra or ["null"]
-    return f"output {spell(output.name)}: {separator.join(spell(v, value=True) for v in values)}"
-
-
-def _conclusion(output: DecisionOutput, value: str) -> str:
-    return f"{spell(output.name)} = {spell(value, value=True)}"
+def _declaration(output: DecisionOutput, policy: Policy, extra: Sequence[str] = ()) -> str:
+    return next(output_lines(Output(output.name, (*output.values, *extra) or ("null",), policy)))
 
 
 def _by_priority(table: DecisionTable) -> list[DecisionRule]:

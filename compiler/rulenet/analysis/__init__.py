@@ -1,1 +1,0 @@
-"""What a network is made of, and why it decides as it does. Results are plain data."""

@@ -1,0 +1,136 @@
+"""Gaps, where an output has no value, and conflicts, where rules give it two."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rulenet.checking.regions import Regions
+from rulenet.checking.report import Finding, Search, Undecided
+from rulenet.checking.search import Searcher, in_turn
+from rulenet.language import spell
+from rulenet.logic.sat import Solver
+from rulenet.rulebase import Rule
+from rulenet.schema import Policy
+
+
+def gaps(searcher: Searcher) -> Search:
+    regions, outputs = Regions(searcher.encoding()), searcher.rulebase.schema.outputs
+    yield from in_turn(_gaps(regions, i) for i, output in enumerate(outputs) if not output.yes_no)
+
+
+def _gaps(regions: Regions, index: int) -> Search:
+    """Regions that together cover every gap of one output. They may overlap."""
+    encoding, solver = regions.encoding, regions.encoding.solver
+    output = encoding.rulebase.schema.outputs[index]
+    gap = encoding.literal(encoding.rulebase.undecided[index])
+    new = solver.variable()  # outside the regions so far
+    while answer := solver.solve([gap, new]):
+        states = regions.states(solver.witness())
+        region = regions.widen(states, gap)
+        solver.require_any([-new, *(-bound for bound in regions.bounds(region))])
+        yield Finding(
+            "gap",
+            f"no rule {'decides' if region else 'ever decides'} `{output.name}`",
+            f"add a rule for it, or a default: `otherwise {spell(output.name)} = VALUE`",
+            output=output.name,
+            **regions.describe(states, region),
+        )
+    if answer is None:
+        yield Undecided(f"`{output.name}`")
+
+
+class _Claim(NamedTuple):
+    rule: Rule
+    value: str
+    fires: int
+    party: int  # the rules of one party may fire together
+
+
+def conflicts(searcher: Searcher) -> Search:
+    regions, outputs = Regions(searcher.encoding()), searcher.rulebase.schema.outputs
+    contested = (
+        i
+        for i, output in enumerate(outputs)
+        if output.policy is Policy.UNIQUE or (output.values[1:] and output.policy is Policy.ANY)
+    )
+    yield from in_turn(_conflicts(searcher, regions, index) for index in contested)
+
+
+def _conflicts(searcher: Searcher, regions: Regions, index: int) -> Search:
+    """Every conflicting pair of one output. One proof clears all the rules that have none."""
+    rulebase, encoding, solver = searcher.rulebase, regions.encoding, regions.encoding.solver
+    output = rulebase.schema.outputs[index]
+    decisions = rulebase.decisions[rulebase.schema.output_slices[index]]
+    parties = [
+        (value, rules)
+        for value, node in zip(output.values, decisions, strict=True)
+        for every in [searcher.supporters.get(node, [])]
+        for rules in ([[rule] for rule in every] if output.policy is Policy.UNIQUE else [every])
+    ]
+    claims = [
+        _Claim(
+            rulebase.rules[rule],
+            parties[party][0],
+            encoding.literal(rulebase.rules[rule].node),
+            party,
+        )
+        for rule, party in _suspects(searcher, [rules for _, rules in parties], solver)
+    ]
+    if not claims:
+        return
+    if output.policy is Policy.UNIQUE:
+        conflict = solver.two_of([claim.fires for claim in claims])
+    else:
+        conflict = solver.two_of([encoding.literal(node) for node in decisions])
+    settled = True
+
+    def firing(given: int, candidates: list[_Claim]) -> Iterator[_Claim]:
+        """Takes out each candidate that can fire along with `given`, as its witness is found."""
+        nonlocal settled
+        while candidates:
+            some = solver.variable()
+            solver.require_any([-some, *(claim.fires for claim in candidates)])
+            if not (answer := solver.solve([given, some])):
+                settled &= answer is not None
+                return
+            holds = solver.witness()
+            yield candidates.pop(next(i for i, c in enumerate(candidates) if holds(c.fires)))
+            solver.require_any([-some])
+
+    for claim in firing(conflict, claims):
+        for rival in firing(claim.fires, [c for c in claims if c.party != claim.party]):
+            states = regions.states(solver.witness())
+            region = regions.widen(states, solver.all_of([claim.fires, rival.fires]))
+            first, second = sorted([claim, rival])
+            ranking = " > ".join(spell(c.value, value=True) for c in (first, second))
+            message = f"`{output.name}` is both `{first.value}` and `{second.value}`"
+            help = (
+                f"narrow a rule, set priorities (`output {spell(output.name)}: {ranking}"
+                f"{' > …' * (len(decisions) > 2)}`), or use separate yes/no outputs"
+            )
+            if first.value == second.value:
+                message = f"two rules give `{output.name}` the value `{first.value}` together"
+                help = "its rules are to be unique, so narrow one of them"
+            yield Finding(
+                "conflict",
+                message,
+                help,
+                output=output.name,
+                values=(first.value, second.value),
+                **searcher.cite([first.rule, second.rule]),
+                **regions.describe(states, region),
+            )
+    if not settled:
+        yield Undecided(f"`{output.name}`")
+
+
+def _suspects(
+    searcher: Searcher, supporters: list[list[int]], solver: Solver
+) -> Iterator[tuple[int, int]]:
+    """Each rule and the position of its party, if it comes near a rule of another."""
+    sets = [sum(1 << rule for rule in rules) for rules in supporters]
+    once = twice = 0
+    for own in sets:
+        once, twice = once | own, twice | once & own
+    for party, (rules, own) in enumerate(zip(supporters, sets, strict=True)):
+        rivals = once & ~own | twice
+        yield from ((r, party) for r in rules if solver.expired or searcher.boxes.near(r) & rivals)

@@ -1,0 +1,259 @@
+"""Columns of a polars frame as readings.
+
+Polars converts the cells that are spelled plainly. Each distinct other spelling goes once through
+`evidence.cells`, which alone says what a cell means.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rulenet.errors import RulenetError
+from rulenet.evidence.batch import Readings
+from rulenet.evidence.cells import (
+    WITH_ERROR,
+    BadCell,
+    FieldReader,
+    confidence,
+    deviation,
+    own_deviation,
+)
+from rulenet.evidence.names import DEVIATION, Layout
+from rulenet.evidence.states import Reject, States, as_printed, checked_confidences
+from rulenet.network import Array
+from rulenet.schema import Kind, Schema
+
+Read = Callable[[object], float]
+
+# "no" at even positions, "yes" at odd ones
+_TRUTHS = (
+    "no",
+    "yes",
+    "No",
+    "Yes",
+    "false",
+    "true",
+    "False",
+    "True",
+    "FALSE",
+    "TRUE",
+    "0",
+    "1",
+    "f",
+    "t",
+)
+_SEEDS = range(4)
+
+
+class Faults:
+    """The bad cells of a frame. They read as blanks."""
+
+    def __init__(self) -> None:
+        self._found: list[tuple[str, Array, Callable[[int], BadCell]]] = []
+
+    def add(self, column: str, rows: Array, fault: Callable[[int], BadCell]) -> None:
+        self._found.append((column, rows, fault))
+
+    def raise_first(self, first_row: int) -> None:
+        """`first_row` is the number by which the error calls the frame's first row."""
+        if self._found:
+            column, rows, fault = min(self._found, key=lambda found: found[1][0])
+            raise fault(int(rows[0])).in_table(first_row + int(rows[0]), column)
+
+
+class _Matcher:
+    """Finds known spellings in a column of text.
+
+    It compares 64-bit hashes, which is three times as fast as casting text to an Enum.
+    """
+
+    def __init__(self, spellings: tuple[str, ...]) -> None:
+        self.count, self._enum = len(spellings), pl.Enum(spellings)
+        self._mask = min(1 << 2 * self.count.bit_length() + 2, 2**18) - 1
+        # A spelling that loses its place in the table to another is merely not found.
+        by_seed = [pl.Series(spellings, dtype=pl.String).hash(seed).to_numpy() for seed in _SEEDS]
+        self._seed = max(_SEEDS, key=lambda seed: len(np.unique(by_seed[seed] & self._mask)))
+        hashes = by_seed[self._seed]
+        self._table = np.full(self._mask + 1, 2**63, np.uint64)
+        self._table[hashes & self._mask] = hashes ^ np.arange(self.count, dtype=np.uint64)
+
+    def conversion(self, cells: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
+        """The step that polars takes, or None if the column is not text."""
+        if dtype == pl.String:
+            return cells.hash(self._seed)
+        if dtype in (pl.Enum, pl.Categorical):
+            return cells.cast(self._enum, strict=False).to_physical()
+        return None
+
+    def positions(self, converted: pl.Series) -> Array:
+        """Each cell's position among the spellings, or a greater number if it is not found."""
+        if converted.dtype != pl.UInt64:
+            filled = converted.fill_null(self.count) if converted.has_nulls() else converted
+            return filled.to_numpy()
+        hashes = converted.to_numpy()
+        positions: Array = self._table.take(hashes.view(np.int64) & self._mask, mode="wrap")
+        positions ^= hashes
+        return positions
+
+
+_matcher = lru_cache(maxsize=256)(_Matcher)
+
+
+class _Column(NamedTuple):
+    cells: pl.Series
+    converted: pl.Series | None  # numbers, or what `matcher` reads
+    matcher: _Matcher | None
+    reject: Reject
+
+
+class FrameReader:
+    def __init__(self, schema: Schema, layout: Layout) -> None:
+        self.names = list(layout)
+        self._layout: dict[int, dict[int | None, list[str]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for name, (input, event) in layout.items():
+            self._layout[input][event].append(name)
+        self._readers = {index: FieldReader(schema.inputs[index]) for index in self._layout}
+        self._states = {index: States(schema.inputs[index]) for index in self._layout}
+        valued = {name: schema.inputs[i] for name, (i, event) in layout.items() if event is None}
+        self._groups = {n: _matcher(x.values) for n, x in valued.items() if x.kind is Kind.GROUP}
+        self._flags = {name for name, input in valued.items() if input.kind is Kind.FLAG}
+
+    def read(self, frame: pl.DataFrame, first_row: int = 1) -> Readings:
+        """`first_row` is the number by which an error calls the frame's first row."""
+        faults, readings = Faults(), {}
+        columns = self._columns(frame, faults)
+        for index, names in self._layout.items():
+            parts = {event: [columns[name] for name in names[event]] for event in names}
+            read = self._values if None in parts else self._confidences
+            readings[index] = read(index, parts)
+        faults.raise_first(first_row)
+        return readings
+
+    def _columns(self, frame: pl.DataFrame, faults: Faults) -> dict[str, _Column]:
+        """Converts all columns in one query, which costs far less than one for each."""
+        positions = {name: position for position, name in enumerate(frame.columns)}
+        columns, conversions = {}, {}
+        for name in self.names:
+            cells, selected = frame.to_series(positions[name]), pl.nth(positions[name])
+            dtype, known = cells.dtype, self._groups.get(name)
+            if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+                raise RulenetError(
+                    f"column `{name}`: `{dtype}` is not a type of column that holds values"
+                )
+            if name in self._flags and dtype == pl.String and len(cells) and cells[0] in _TRUTHS:
+                known = _matcher(_TRUTHS)
+            if known is not None:
+                conversions[name] = known.conversion(selected, dtype)
+            elif dtype.is_integer() or dtype in (pl.Boolean, pl.String):
+                conversions[name] = selected.cast(pl.Float64, strict=False)
+            elif dtype == pl.Decimal:  # a direct cast can miss the nearest float
+                conversions[name] = selected.cast(pl.String).cast(pl.Float64)
+            numbers = cells if dtype in (pl.Float32, pl.Float64) and not known else None
+            columns[name] = _Column(cells, numbers, known, partial(faults.add, name))
+        wanted = {name: step for name, step in conversions.items() if step is not None}
+        results = frame.select(step.alias(str(i)) for i, step in enumerate(wanted.values()))
+        for name, converted in zip(wanted, results, strict=True):
+            columns[name] = columns[name]._replace(converted=converted)
+        return columns
+
+    def _values(self, index: int, parts: dict[int | None, list[_Column]]) -> Array:
+        reader, states, (column,) = self._readers[index], self._states[index], parts[None]
+        cells, converted, known, reject = column
+        if known is None or converted is None:
+            values = _numbers(column, reader.value)
+            if reader.input.kind is not Kind.NUMBER:
+                return states.reading(values, reject=reject)
+            if reader.long_cuts and not cells.dtype.is_float():
+                values = _reread(
+                    values, np.isin(values, list(reader.long_cuts)), column, reader.value
+                )
+            return states.reading(values, _deviations(column, parts.get(DEVIATION)), reject)
+        positions, is_flag = known.positions(converted), reader.input.kind is Kind.FLAG
+        if positions.max(initial=0) < known.count:
+            found: Array = positions.astype(states.dtype)
+            return ~found & 1 if is_flag else found
+        values = (positions & 1 if is_flag else positions).astype(np.float64)
+        values = _reread(values, positions >= known.count, column, reader.value, numeric=is_flag)
+        return states.reading(values, reject=reject)
+
+    def _confidences(self, index: int, parts: dict[int | None, list[_Column]]) -> Array:
+        columns = [column for alike in parts.values() for column in alike]
+        single = all(column.cells.dtype == pl.Float32 for column in columns)
+        shape = len(self._readers[index].input.events), len(columns[0].cells)
+        confidences = np.zeros(shape, np.float32 if single else np.float64)
+        for event, alike in parts.items():
+            levels = [checked_confidences(_numbers(c, confidence), c.reject) for c in alike]
+            confidences[event] = np.minimum(1, sum(levels)) if levels[1:] else levels[0]
+        return confidences
+
+
+def _deviations(column: _Column, errors: list[_Column] | None) -> Array | None:
+    """The errors of a number's readings: those in its own cells, or else in their own column."""
+    cells, numbers, *_ = column
+    deviations = None
+    if errors:
+        deviations = as_printed(_numbers(errors[0], deviation))
+        deviations = _reread(
+            deviations, (deviations < 0) | np.isinf(deviations), errors[0], deviation
+        )
+    all_plain = numbers is not None and numbers.null_count() == cells.null_count()
+    if not all_plain and cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        own = cells.alias("").cast(pl.String).str.contains(WITH_ERROR).fill_null(False).to_numpy()
+        if own.any():
+            others = np.full(len(cells), np.nan) if deviations is None else deviations
+            return _reread(others, own, column, own_deviation)
+    return deviations
+
+
+def _numbers(column: _Column, read: Read) -> Array:
+    cells, numbers, _, reject = column
+    if numbers is None:
+        return _by_spelling(cells, read, reject)
+    values = numbers.to_numpy()
+    if numbers.null_count() == cells.null_count():
+        return values
+    return _reread(values, np.isnan(values), column, read)
+
+
+def _reread(
+    values: Array, where: Array, column: _Column, read: Read, numeric: bool = False
+) -> Array:
+    """With some rows read from their spellings. If they may be `numeric`, polars goes first."""
+    rows = np.flatnonzero(where)
+    if not len(rows):
+        return values
+
+    def reject(bad: Array, fault: Callable[[int], BadCell]) -> None:
+        column.reject(rows[bad], lambda row: fault(int(np.searchsorted(rows, row))))
+
+    # Polars would take a name such as ^a.*$ for a pattern.
+    cells, values = column.cells.alias("").gather(rows), values.copy()
+    numbers = cells.cast(pl.Float64, strict=False) if numeric else None
+    values[rows] = _numbers(_Column(cells, numbers, None, reject), read)
+    return values
+
+
+def _by_spelling(column: pl.Series, read: Read, reject: Reject) -> Array:
+    if column.null_count() == len(column):
+        return np.full(len(column), np.nan)
+    column = column.alias("")
+    spellings = column.gather(column.arg_unique())
+    # Through numpy a narrow float keeps its short spelling, 0.1 rather than 0.10000000149.
+    cells = spellings.to_numpy() if column.dtype.is_float() else spellings.to_list()
+    values, faults = np.full(len(cells), np.nan), {}
+    for place, cell in enumerate(cells):
+        try:
+            values[place] = read(cell)
+        except BadCell as bad:
+            faults[place] = bad
+    numbered = pl.Series(np.arange(len(cells), dtype=np.uint32))
+    places = column.replace_strict(spellings, numbered, return_dtype=pl.UInt32).to_numpy()
+    if faults:
+        reject(np.flatnonzero(np.isin(places, list(faults))), lambda row: faults[places[row]])
+    return values.take(places)

@@ -1,0 +1,142 @@
+"""Finds the input or event that a key of a case or the header of a column names."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import NamedTuple
+
+from rulenet.errors import RulenetError, closest, listing
+from rulenet.evidence.cells import BadCell, FieldReader
+from rulenet.language.unparse import two_meanings
+from rulenet.schema import Input, Kind, Schema
+from rulenet.words import Lookup, as_number, fold
+
+DEVIATION = -1  # in the place of an event: the cell holds the error of a reading
+
+
+class Key(NamedTuple):
+    input: int
+    event: int | None = None  # None where the cell holds the input's value
+
+
+Layout = dict[str, Key]  # the columns that are read
+
+
+class Keys(Lookup[Key]):
+    """An input goes by its name, an event by `car=truck` or, if nothing else does, `truck`.
+
+    Any value of an open group has a name too: `city=Oslo` is the event `city=...`.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        entries = [(input.name, Key(index)) for index, input in enumerate(schema.inputs)]
+        names = {input.name for input in schema.inputs}
+        for index, input in enumerate(schema.inputs):
+            for event, receptor in enumerate(input.receptors):
+                if receptor != input.name:
+                    entries.append((receptor, Key(index, event)))
+            others = [] if input.kind is Kind.FLAG else list(enumerate(input.values))
+            others += [(DEVIATION, f"{input.name}.sd")] * (input.kind is Kind.NUMBER)
+            entries += [(name, Key(index, event)) for event, name in others if name not in names]
+        super().__init__(entries, _loosely, _as_words)
+        self._open = {Key(i): FieldReader(x) for i, x in enumerate(schema.inputs) if x.open}
+
+    def all(self, name: str) -> Sequence[Key]:
+        if keys := super().all(name):
+            return keys
+        owner, _, value = name.rpartition("=")
+        for key in self._open.keys() & super().all(owner):
+            with suppress(BadCell):
+                if not math.isnan(event := self._open[key].value(value)):
+                    return [Key(key.input, int(event))]
+        return ()
+
+
+def _loosely(name: str) -> str:
+    return re.sub(r" ?([=,]) ?", r"\1", fold(name))
+
+
+def _as_words(name: str) -> str:
+    """`Fuel Smell` is `fuel_smell`."""
+    return re.sub(r"(?<=\w)[ -](?=\w)", "_", _loosely(name))
+
+
+def refuse_two_meanings(input: Input, event: int, name: str) -> None:
+    """For evidence that has both an input and a field called `name`, as one of its events is."""
+    value = input.events[event]
+    unquoted = input.inferred and input.open and value not in input.quoted
+    if unquoted and "=" not in name and as_number(value) is None:
+        raise RulenetError(*two_meanings(input.name, value))
+
+
+def layout_of(schema: Schema, headers: Iterable[str]) -> Layout:
+    """Headers that name nothing are ignored, and so are inputs that no rule reads."""
+    keys, headers = Keys(schema), list(headers)
+    found: dict[int, dict[int | None, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for header in headers:
+        if (key := keys.get(header)) is not None:
+            found[key.input][key.event].append(header)
+
+    layout: Layout = {}
+    missing = []
+    for index, input in enumerate(schema.inputs):
+        if not input.read or (input.chances and index not in found):
+            continue
+        columns = found[index]
+        errors, own = columns.pop(DEVIATION, []), columns.pop(None, [])
+        events = {event: names for event, names in columns.items() if event is not None}
+        # A bare value may head an unrelated column, but `car=truck` can mean only one thing.
+        rivals = [name for names in events.values() for name in names if "=" in name]
+        if own and not (rivals and input.kind is Kind.FLAG):
+            layout[_only(own + rivals, input.name)] = Key(index)
+            layout |= {_only(errors, f"{input.name}.sd"): Key(index, DEVIATION)} if errors else {}
+            for event, names in events.items():
+                refuse_two_meanings(input, event, names[0])
+            continue
+        events |= {0: own} if own else {}
+        lacking = [input.receptors[e] for e in range(len(input.values)) if e not in events]
+        missing += lacking if events else [input.name]
+        for event, names in events.items():
+            names = names if event == input.others else [_only(names, input.receptors[event])]
+            layout |= dict.fromkeys(names, Key(index, event))
+    if missing:
+        raise _missing(missing, [h for h in headers if keys.get(h) is None], headers)
+    return layout
+
+
+@lru_cache(maxsize=16)
+def receptor_columns(schema: Schema, headers: tuple[str, ...]) -> list[str]:
+    """The header of each receptor, or nothing if no header names one."""
+    keys, found = Keys(schema), defaultdict(list)
+    for header in headers:
+        if (key := keys.get(header)) and key.event != DEVIATION:
+            is_flag = schema.inputs[key.input].kind is Kind.FLAG
+            if key.event is not None or is_flag:
+                found[schema.input_slices[key.input].start + (key.event or 0)].append(header)
+    if found and (missing := [name for i, name in enumerate(schema.receptors) if i not in found]):
+        raise _missing(missing, [h for h in headers if keys.get(h) is None], list(headers))
+    return [_only(found[i], schema.receptors[i]) for i in sorted(found)]
+
+
+def _only(headers: list[str], meaning: str) -> str:
+    """One that has to be taken as other words gives way to one that need not."""
+    loose = [
+        h
+        for h in headers
+        if _loosely(h) != _loosely(meaning) and _as_words(h) == _as_words(meaning)
+    ]
+    headers = [header for header in headers if header not in loose] or headers
+    if len(headers) > 1:
+        quoted = listing([f"`{header}`" for header in headers])
+        raise RulenetError(f"the columns {quoted} all give `{meaning}`", "keep one of them")
+    return headers[0]
+
+
+def _missing(missing: list[str], unused: list[str], headers: list[str]) -> RulenetError:
+    match = closest(missing[0], unused)
+    help = f"is `{match}` meant to be `{missing[0]}`?" if match else f"it has {listing(headers)}"
+    quoted = listing([f"`{name}`" for name in missing])
+    return RulenetError(f"the table has no column for {quoted}", help if headers else "it is empty")

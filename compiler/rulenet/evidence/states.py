@@ -1,0 +1,156 @@
+"""The one stage from fields to states: a column of an input's values as its *reading*.
+
+A reading is a state for each row if all are certain or blank; else (events, rows) confidences.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from rulenet.errors import listing
+from rulenet.evidence.cells import BadCell, no_confidence, text_of
+from rulenet.network import Array
+from rulenet.schema import Input, Kind
+
+BLANK_STATE = -1
+
+_FARTHEST, _STEPS = 37, 1024  # standard deviations in the table of tails, and steps in each
+
+# Is told the rows that are bad input, and how to say what is wrong with one of them.
+Reject = Callable[[Array, Callable[[int], BadCell]], None]
+
+
+def raise_first(rows: Array, fault: Callable[[int], BadCell]) -> None:
+    raise fault(int(rows[0]))
+
+
+def checked_confidences(levels: Array, reject: Reject = raise_first) -> Array:
+    if not (wrong := (levels < 0) | (levels > 1)).any():
+        return levels
+    reject(np.flatnonzero(wrong), lambda row: no_confidence(levels[row]))
+    return np.where(wrong, np.nan, levels)
+
+
+class States:
+    def __init__(self, input: Input) -> None:
+        self.input = input
+        self.dtype = np.int8 if input.states < 128 else np.int32
+        self._blank = len(input.events) - 1 if input.blank_is_value else BLANK_STATE
+
+    def reading(
+        self, values: Array, deviations: Array | None = None, reject: Reject = raise_first
+    ) -> Array:
+        """`deviations` are the rows' own errors of a number, where they are not NaN."""
+        input = self.input
+        if input.kind is Kind.NUMBER:
+            states = self._ranges(values, reject)
+            if not (input.smooth or input.error or deviations is not None):
+                return states
+            numbers = np.where(states == self._blank, np.nan, as_printed(values))
+            confidences: Array = 1.0 * (states == np.arange(len(input.events))[:, None])
+            if input.smooth:
+                self._smooth(confidences, numbers)
+            errors = (
+                input.error if deviations is None else np.nan_to_num(deviations, nan=input.error)
+            )
+            self._blur(confidences, numbers, np.broadcast_to(errors, numbers.shape))
+            return confidences
+        if input.kind is Kind.FLAG:
+            values = checked_confidences(values, reject)
+            if not ((values == 0) | (values == 1) | np.isnan(values)).all():
+                return np.stack([values, 1 - values, np.zeros_like(values)][: len(input.events)])
+            values = 1 - values
+        return np.where(np.isnan(values), self._blank, values).astype(self.dtype)
+
+    @cached_property
+    def ends(self) -> tuple[list[float], list[float]]:
+        """The least and the greatest float of each range, from the lowest range up."""
+        ranges = [self.input.ranges[position] for position in self.input.ascending]
+        return [span.first for span in ranges], [span.last for span in ranges]
+
+    @cached_property
+    def _tables(self) -> dict[Any, tuple[Array, Array]]:
+        firsts, lasts = self.ends
+        return {np.dtype(np.float64): (np.array(firsts), np.array([-math.inf, *lasts]))}
+
+    @cached_property
+    def _by_rank(self) -> Array:
+        return np.array([self._blank, *self.input.ascending], self.dtype)
+
+    def _ranges(self, numbers: Array, reject: Reject) -> Array:
+        if numbers.dtype not in self._tables:
+            firsts, lasts = self._tables[np.dtype(np.float64)]
+            self._tables[numbers.dtype] = _least_float32(firsts), -_least_float32(-lasts)
+        firsts, lasts = self._tables[numbers.dtype]
+        if len(firsts) < 200:  # counting beats a binary search, whose branches mispredict
+            reached: Array = np.add.reduce(numbers >= firsts[:, None], dtype=np.uint8)
+        else:
+            reached = np.where(np.isnan(numbers), 0, np.searchsorted(firsts, numbers, "right"))
+        if (outside := (numbers > lasts.take(reached)) | (numbers < firsts[0])).any():
+            reject(np.flatnonzero(outside), lambda row: self._outside(numbers[row]))
+            reached[outside] = 0
+        return self._by_rank.take(reached)
+
+    def _outside(self, number: float) -> BadCell:
+        input = self.input
+        spans = [f"{name} {span}" for name, span in zip(input.values, input.ranges, strict=True)]
+        return BadCell(
+            text_of(number), f"is in no range of {input.name}", f"it has {listing(spans)}"
+        )
+
+    def _smooth(self, confidences: Array, numbers: Array) -> None:
+        """1 at a range's midpoint, 0.5 at an end that it shares, 0 at that neighbour's midpoint."""
+        ranges, midpoints = self.input.ranges, self.input.midpoints
+        for lower, upper in pairwise(self.input.ascending):
+            if (boundary := ranges[lower].high) == ranges[upper].low:
+                knots = [midpoints[lower], boundary, midpoints[upper]]
+                between = (numbers > knots[0]) & (numbers < knots[2])
+                rising = np.interp(numbers[between], knots, [0, 0.5, 1])
+                confidences[lower, between], confidences[upper, between] = 1 - rising, rising
+
+    def _blur(self, confidences: Array, numbers: Array, errors: Array) -> None:
+        """Each range gets its normal probability, given that the truth lies in one of them."""
+        rows = np.flatnonzero((errors > 0) & np.isfinite(numbers))
+        ends = np.array([span[:2] for span in self.input.ranges]).T[:, :, None]
+        with np.errstate(over="ignore"):
+            low, high = (ends - numbers[rows]) / errors[rows]
+        # Tails are subtracted on their own side, so that a remote range keeps its digits.
+        below, above = _tail(np.abs(low)), _tail(np.abs(high))
+        shares = np.where(
+            low >= 0, below - above, np.where(high <= 0, above - below, 1 - below - above)
+        )
+        totals = shares.sum(axis=0)
+        confidences[: len(shares), rows[totals > 0]] = shares[:, totals > 0] / totals[totals > 0]
+
+
+def as_printed(numbers: Array) -> Array:
+    """In float64. A float32 is the decimal that it prints as: 0.7, not 0.699999988."""
+    if numbers.dtype == np.float64:
+        return numbers
+    distinct, places = np.unique(numbers, return_inverse=True)
+    return distinct.astype(str).astype(np.float64)[places]
+
+
+def _least_float32(bounds: Array) -> Array:
+    """For each, the least that prints as no less."""
+    with np.errstate(over="ignore"):
+        nearest = bounds.astype(np.float32)
+    return np.where(as_printed(nearest) >= bounds, nearest, np.nextafter(nearest, np.inf))
+
+
+def _tail(z: Array) -> Array:
+    """The chance that a standard normal exceeds z ≥ 0, to a relative 2e-7. numpy has no erfc."""
+    logs, place = _log_tails(), np.minimum(z, _FARTHEST) * _STEPS
+    below = place.astype(np.intp)
+    tail = np.exp(logs[below] + (place - below) * (logs[below + 1] - logs[below]))
+    return np.where(z < _FARTHEST, tail, 0)
+
+
+@cache
+def _log_tails() -> Array:
+    steps = range(_FARTHEST * _STEPS + 2)
+    return np.log([math.erfc(step / _STEPS / math.sqrt(2)) / 2 for step in steps])

@@ -1,0 +1,1 @@
+"""Why a case was decided as it was, and how the network is wired."""
