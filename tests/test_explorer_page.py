@@ -115,7 +115,7 @@ def test_open_and_long_groups_and_tests_for_a_blank(visit):
     page.get_by_text("21 confidences").click()
     slide(page, "city = c7", 0.9)
     expect_verdict(page, "far", "uncertain")
-    slide(page, "city = ...", 0.1)
+    slide(page, "city = any other", 0.1)
     expect_verdict(page, "near", "uncertain")
     press(page, "insured", "blank")
     expect(page.locator(".verdict strong")).to_have_text("ask")
@@ -169,7 +169,7 @@ def test_saving_keeps_the_case_and_an_error_keeps_the_network(visit, source):
     expect(page.locator("#fault")).to_contain_text("explored.rules:3:8")
     slide(page, "b", 0.6)
     expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "old: 0.7")
-    source.write_text("input c\ninput b\ninput a: q, s\nif q & b then new")
+    source.write_text("input c\ninput b\ninput a: q, s\nif q & b then new\ntarget gates")
     expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "new: 0.7")
     expect(page.locator("#fault")).to_be_hidden()
 

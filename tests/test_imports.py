@@ -10,7 +10,7 @@ PACKAGE = ROOT / "compiler" / "rulenet"
 
 # Each part may import only the parts before it.
 ORDER = """
-    limits errors collector files words schema rulebase network target
+    limits errors collector files words expression schema rulebase network target description
     language logic engine evidence tables
     lowering importers
     compiled rnet sources

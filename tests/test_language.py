@@ -196,7 +196,7 @@ def test_one_run_reports_several_errors(text, lines):
         ("if a then", "end too early"),
         ("if a b then X", "an operator or `then`"),
         ("if a then X Y", "a new statement"),
-        ("if a == 1 then X", "expected a value"),
+        ("if a = = 1 then X", "expected a value"),
         ("if “a” then X", "typographic quote"),
         ("if input then X", 'write "input"'),
         ("if a then b; if b then c; if c & d then a; if c then R", "b -> c -> a -> b"),

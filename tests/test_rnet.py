@@ -72,6 +72,13 @@ def test_version_2_is_explained_without_wiring_its_rules_again(name, monkeypatch
     assert explanation.outputs[0].grounds[0].parts[0].excitation == pytest.approx(score)
 
 
+def test_version_2_keeps_computed_fields_and_amounts():
+    case = {"fico": 650, "debt": 30, "income": 50, "housing": "renter"}
+    case |= {"born": "2003-06-02", "applied": "2026-06-01"}
+    row = rulenet.load(FIXTURES / "v2" / "credit.rnet").decide(case)
+    assert (row["reasons"], row["points"], row["dti"]) == (["high_dti", "several_risks"], 6, 0.6)
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_saving_loses_nothing_and_is_repeatable(tmp_path, target):
     model = rulenet.compile(

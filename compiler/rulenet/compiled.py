@@ -41,6 +41,10 @@ class Compiled:
         if levels and not target.crisp:
             message = f"`{target.name}` cannot carry the levels of `{levels[0][1]}`"
             raise RulenetError(message, "its scores are not shares of 1; use `auto`")
+        computed = [output.name for output in rulebase.schema.outputs if output.gathers]
+        if computed and not target.crisp:
+            message = f"`{target.name}` cannot carry what `{computed[0]}` gathers"
+            raise RulenetError(message, "its neurons do not say which rules hold; use `auto`")
         compiled = cls(rulebase.schema, lower(rulebase, target), target, rulebase.text)
         compiled.know(rulebase=rulebase, chances=chances)
         small = [(level, name) for level, name in levels if level < limits.LEAST_ESTIMATED_LEVEL]

@@ -33,6 +33,10 @@ class CellError(RulenetError):
         error.row, error._fault, error._help = row, fault, help
         return error
 
+    def advised(self, help: str) -> "CellError":
+        """The same error, with one more line of help."""
+        return self.of(self.row, self._fault, f"{self._help}\nhelp: {help}" if self._help else help)
+
     def at(self, place: str) -> "CellError":
         """The same error, which also says where the row stands in its file."""
         return self.of(self.row, self._fault, self._help, place)

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from numpy.typing import ArrayLike
 
 from rulenet.compiled import Compiled
-from rulenet.errors import RulenetError
+from rulenet.description import Descriptions, inputs_of, outputs_of
+from rulenet.errors import CellError, RulenetError
 from rulenet.evidence.batch import Evidence
 from rulenet.evidence.case import Given
 from rulenet.files import PathLike
@@ -71,6 +72,15 @@ class Model:
         return f"<Model {self.target}: {neurons:,} neurons, {synapses:,} synapses>"
 
     @property
+    def inputs(self) -> Descriptions:
+        """The name, type and range of each field that a case gives."""
+        return inputs_of(self.compiled.schema)
+
+    @property
+    def outputs(self) -> Descriptions:
+        return outputs_of(self.compiled.schema)
+
+    @property
     def receptors(self) -> tuple[str, ...]:
         """The columns that `scores` takes."""
         return self.compiled.schema.receptors
@@ -121,19 +131,29 @@ class Model:
         guess: bool = False,
         possible: bool = False,
         keep: str | Sequence[str] = (),
+        on_error: str = "raise",
         threads: int | None = None,
     ) -> Any:
-        """The result table of a polars, pandas or Arrow table, as one of the same kind."""
-        from rulenet.runtime.table import Evaluation
-        from rulenet.tables.frames import collected, headers_of, like, to_polars
+        """The result table of a polars, pandas or Arrow table, as one of the same kind.
 
-        options, kept = (
-            Options(scores, why, guess, possible),
-            [keep] if isinstance(keep, str) else keep,
-        )
+        With `on_error="mark"`, a bad row gets the status `invalid` and a column `error`.
+        """
+        import polars as pl
+
+        from rulenet.runtime.table import Evaluation
+        from rulenet.tables.frames import headers_of, like, to_polars
+
+        if on_error not in ("raise", "mark"):
+            raise RulenetError(f'`on_error` is "raise" or "mark", not {on_error!r}')
+        options = Options(scores, why, guess, possible, mark=on_error == "mark")
+        kept = [keep] if isinstance(keep, str) else keep
         evaluation = Evaluation(self.evaluator, headers_of(frame), options, kept, threads=threads)
-        frame = collected(frame, evaluation.columns)
-        results = evaluation.run(to_polars(frame, evaluation.read))
+        if isinstance(frame, pl.LazyFrame):
+            return evaluation.lazily(frame)
+        try:
+            results = evaluation.run(to_polars(frame, evaluation.read))
+        except CellError as error:
+            raise error.advised('on_error="mark" marks bad rows and goes on') from None
         return like(frame, results, evaluation.kept(results))
 
     def decide(
@@ -145,9 +165,13 @@ class Model:
         guess: bool = False,
         possible: bool = False,
         rest_absent: bool = False,
+        ignore_unknown: bool = False,
     ) -> Row:
         """One row of the result table, for a mapping from inputs or events to what is known."""
-        if not (why or possible) and (row := self._shortcut.decide(case, scores, rest_absent)):
+        if ignore_unknown:
+            case = self.evaluator.cases.known(case)
+        shortcut = None if why or possible else self._shortcut
+        if shortcut and (row := shortcut.decide(case, scores, rest_absent)):
             return row
         evidence = self.evaluator.read(case, rest_absent).evidence
         answers = self.evaluator.answers(evidence, Options(scores, why, guess, possible))
@@ -333,8 +357,10 @@ class Model:
         return row_evidence(self.evaluator, case)
 
     @cached_property
-    def _shortcut(self) -> Shortcut:
-        return Shortcut(self.evaluator)
+    def _shortcut(self) -> Shortcut | None:
+        schema = self.compiled.schema
+        computes = schema.sources or any(output.amounts for output in schema.outputs)
+        return None if computes else Shortcut(self.evaluator)
 
 
 def _trained(training: Training) -> Model:

@@ -20,7 +20,7 @@ from rulenet.files import STDIN, PathLike, replacing
 from rulenet.lowering import Chances, Lowered
 from rulenet.network import ARRAYS, Array, Network
 from rulenet.rulebase import RuleBase
-from rulenet.schema import Input, Kind, Output, Policy, Schema
+from rulenet.schema import Field, Input, Kind, Output, Policy, Schema
 from rulenet.target import Target
 
 VERSION = 2
@@ -46,6 +46,7 @@ class _Header(_Neurons):
     trained: str | None
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
+    operands: tuple[Field, ...] = ()
     fingerprint: int | None = None
     chances: _Neurons | None = None
 
@@ -140,9 +141,13 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def _version_2(document: Any, member: Member) -> Compiled:
     header = msgspec.convert(document, _Header, strict=False)
-    schema, text = Schema(header.inputs, header.outputs), member("rules.txt").decode()
+    schema, text = (
+        Schema(header.inputs, header.outputs, header.operands),
+        member("rules.txt").decode(),
+    )
     if clash := schema.clash():
         raise ValueError(clash)
+    schema.require_fields()
 
     def array(name: str, dtype: type = np.int64) -> Array:
         return np.frombuffer(member(name), np.dtype(dtype).newbyteorder("<"))
@@ -194,12 +199,12 @@ def _version_1(header: Any, member: Member) -> Compiled:
 
 
 def _as_version_1_meant(text: str) -> RuleBase:
-    """Rules that are refused today for their two readings get the one that they had."""
-    from rulenet.language import parse
+    """Words that have gained a second meaning are given quotes, which keep the one they had."""
+    from rulenet.language import parse, types_as_values
 
     while True:
         try:
-            return parse(text)
+            return parse(text := types_as_values(text))
         except RuleError as error:
             if not (fixes := [problem for problem in error.problems if problem.fix]):
                 raise

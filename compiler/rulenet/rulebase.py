@@ -54,6 +54,12 @@ class Rule(NamedTuple):
     conditions: tuple[int, ...]  # the operands of its own condition, as written
     conclusions: tuple[int, ...]  # CONCLUSION nodes
     otherwise: bool = False
+    name: str = ""  # of the statement that it is a branch of, if that has one
+    title: str = ""
+
+    @property
+    def citation(self) -> str:
+        return self.name or f"line {self.line}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +75,7 @@ class RuleBase:
     lines: Sequence[Sequence[int]]  # for each node, the lines that spell it
     spans: dict[int, Span]  # of the tests as they are written
     target: str | None = None  # that the text asks for
+    computed: tuple[str, ...] = ()  # the conclusions that have amounts, intermediate ones too
 
     @cached_property
     def tests(self) -> dict[int, Test]:
@@ -173,7 +180,9 @@ class RuleBase:
 
     def wording(self, rule: Rule) -> str:
         """A rule in the user's own words, on one line."""
-        return " ".join(line.strip() for line in self.text[rule.start : rule.end].split("\n"))
+        words = " ".join(line.strip() for line in self.text[rule.start : rule.end].split("\n"))
+        heading = f'{rule.name} "{rule.title}"' if rule.title else rule.name
+        return f"rule {heading}: {words}" if heading else words
 
 
 def abridged(label: str) -> str:

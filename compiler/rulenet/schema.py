@@ -2,13 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
 from functools import cached_property
+from graphlib import TopologicalSorter
 from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
+
+from rulenet.expression import FIELD, Expression, Type, date_of
 
 OTHERS = "..."
 BLANK = "?"
@@ -44,9 +47,18 @@ class Range(NamedTuple):
         included = self.high_closed or math.isinf(self.high)
         return self.high if included else math.nextafter(self.high, -math.inf)
 
-    def __str__(self) -> str:
+    def whole_numbers(self) -> "Range | None":
+        """The range from the least to the greatest of them, if it has any."""
+        low = float(math.ceil(self.first)) if math.isfinite(self.low) else self.low
+        high = float(math.floor(self.last)) if math.isfinite(self.high) else self.high
+        return Range(low, high, math.isfinite(low), math.isfinite(high)) if low <= high else None
+
+    def spelled(self, format: Callable[[float], str] = format_number) -> str:
         opening, closing = "(["[self.low_closed], ")]"[self.high_closed]
-        return f"{opening}{format_number(self.low)}, {format_number(self.high)}{closing}"
+        return f"{opening}{format(self.low)}, {format(self.high)}{closing}"
+
+    def __str__(self) -> str:
+        return self.spelled()
 
 
 EVERY_NUMBER = Range(-math.inf, math.inf, False, False)
@@ -72,12 +84,31 @@ class Kind(StrEnum):
     NUMBER = "number"
 
 
+_KINDS = {Type.FLAG: Kind.FLAG, Type.GROUP: Kind.GROUP, Type.TEXT: Kind.GROUP}
+
+
 @dataclass(frozen=True)
 class Field:
-    """What a column of a table, or a key of a case, holds."""
+    """What a column of a table or a key of a case holds, or else what is computed from those."""
 
     name: str
-    kind: Kind
+    type: Type
+    range: Range | None = None  # outside which a value is bad input
+    expression: Expression | None = None
+
+    @property
+    def whole(self) -> bool:
+        return self.type in (Type.INTEGER, Type.DATE)
+
+    def format(self, number: float) -> str:
+        is_date = self.type is Type.DATE and math.isfinite(number)
+        return date_of(number).isoformat() if is_date else format_number(number)
+
+    def cut_at(self, spans: Iterable[Range]) -> list[Range]:
+        """Its values as the fewest ranges, of which each span is a run."""
+        within = self.range or EVERY_NUMBER
+        pieces = [x for x in cut_at([*spans, within]) if within.first <= x.first <= within.last]
+        return [whole for x in pieces if (whole := x.whole_numbers())] if self.whole else pieces
 
 
 @dataclass(frozen=True)
@@ -99,6 +130,7 @@ class Input:
     quoted: tuple[str, ...] = ()  # the values that are text, and so match no other spelling
     chances: tuple[float, ...] = ()  # of each event where the evidence is silent, if declared
     error: float = 0.0  # the standard deviation of a reading
+    source: Field | None = None  # its field, if there is more to say of that than its kind
 
     def __post_init__(self) -> None:
         is_number, count, ranges = self.kind is Kind.NUMBER, len(self.values), self.ranges
@@ -113,14 +145,21 @@ class Input:
             or len(self.chances) not in (0, len(self.events))
             or not all(0 <= chance <= 1 for chance in self.chances)
             or not 0 <= self.error < math.inf
+            or (self.field.name, _KINDS.get(self.field.type, Kind.NUMBER)) != (self.name, self.kind)
         ):
             raise ValueError(f"the input `{self.name}` is inconsistent")
 
     @classmethod
-    def number(cls, name: str, spans: Iterable[Range]) -> "Input":
+    def number(cls, name: str, spans: Iterable[Range], source: Field | None = None) -> "Input":
         """A number that is cut at the ends of the spans."""
-        ranges = tuple(cut_at(spans))
-        return cls(name, Kind.NUMBER, tuple(map(str, ranges)), ranges)
+        field = source or Field(name, Type.NUMBER)
+        ranges = tuple(field.cut_at(spans))
+        values = tuple(span.spelled(field.format) for span in ranges)
+        return cls(name, Kind.NUMBER, values, ranges, source=source)
+
+    @cached_property
+    def field(self) -> Field:
+        return self.source or Field(self.name, Type[self.kind.name])
 
     @cached_property
     def events(self) -> tuple[str, ...]:
@@ -152,7 +191,9 @@ class Input:
     @cached_property
     def is_cut(self) -> bool:
         """It is a number whose ranges have no names of their own."""
-        return bool(self.ranges) and self.values == tuple(map(str, self.ranges))
+        return bool(self.ranges) and self.values == tuple(
+            span.spelled(self.field.format) for span in self.ranges
+        )
 
     @cached_property
     def receptors(self) -> tuple[str, ...]:
@@ -185,17 +226,28 @@ class Policy(StrEnum):
     UNIQUE = "unique"  # and `check` asks that no two fire together
     RANKED = "ranked"  # a value holds only where no earlier one does
     YES_NO = "yes/no"  # the one value `true` holds or not
+    REPORT = "report"  # it has no rules, and is a computed field
+    # These gather what each rule adds.
+    LIST = "list"
+    SUM = "sum"
+    COUNT = "count"
+    MIN = "min"
+    MAX = "max"
+
+
+_GATHERING = frozenset({Policy.LIST, Policy.SUM, Policy.COUNT, Policy.MIN, Policy.MAX})
 
 
 @dataclass(frozen=True)
 class Output:
-    """Values of which one is decided."""
+    """Values of which one is decided. If it is computed, each stands for an amount."""
 
     name: str
     values: tuple[str, ...] = (TRUE,)
     policy: Policy = Policy.ANY
     payoffs: tuple[float, ...] = ()  # one for each value, or none
     levels: tuple[float, ...] = ()  # the chance from which each of the first values wins
+    amounts: tuple[Expression, ...] = ()  # a constant or a field for each value, or none
 
     def __post_init__(self) -> None:
         count = len(self.values)
@@ -206,6 +258,8 @@ class Output:
             or len(self.levels) > count
             or not all(0 < level <= 1 for level in self.levels)
             or (self.yes_no and count != 1)
+            or len(self.amounts) not in ((0, count) if self.competes else (count,))
+            or any(amount.operands for amount in self.amounts)
         ):
             raise ValueError(f"the output `{self.name}` is inconsistent")
 
@@ -216,6 +270,27 @@ class Output:
     @property
     def ranked(self) -> bool:
         return self.policy is Policy.RANKED
+
+    @property
+    def gathers(self) -> bool:
+        return self.policy in _GATHERING
+
+    @property
+    def adds(self) -> bool:
+        return self.policy in (Policy.SUM, Policy.COUNT)
+
+    @property
+    def competes(self) -> bool:
+        """Its values and "no decision" compete, and the winner has a score."""
+        return not self.gathers and self.policy is not Policy.REPORT
+
+    @property
+    def type(self) -> Type:
+        """That of its cells, or of the entries of a list."""
+        if not self.amounts:
+            return Type.FLAG if self.yes_no else Type.GROUP
+        kind = self.amounts[0].type
+        return Type.NUMBER if kind.is_number and self.policy is not Policy.REPORT else kind
 
     @cached_property
     def decisions(self) -> tuple[str, ...]:
@@ -238,10 +313,81 @@ class Run(NamedTuple):
 class Schema:
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
+    operands: tuple[Field, ...] = ()  # the fields that no rule tests, and so are no inputs
 
     @cached_property
-    def fields(self) -> dict[str, Field]:
-        return {input.name: Field(input.name, input.kind) for input in self.inputs}
+    def fields(self) -> tuple[Field, ...]:
+        """Field i is that of input i."""
+        return (*(input.field for input in self.inputs), *self.operands)
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Of each field, by name."""
+        return {field.name: position for position, field in enumerate(self.fields)}
+
+    @cached_property
+    def sources(self) -> dict[int, list[int]]:
+        """For each computed field, those that it reads. Each comes after them."""
+        reads = {
+            index: [self.positions[name] for name in field.expression.fields()]
+            for index, field in enumerate(self.fields)
+            if field.expression
+        }
+        return {
+            index: reads[index]
+            for index in TopologicalSorter(reads).static_order()
+            if index in reads
+        }
+
+    def require_fields(self) -> None:
+        """Every field that is read exists and has the type that it is read as, with no cycle."""
+        roots = [field.expression for field in self.fields if field.expression]
+        for root in (*roots, *(amount for output in self.outputs for amount in output.amounts)):
+            for part in root.parts():
+                if (
+                    part.function == FIELD
+                    and self.fields[self.positions[str(part.value)]].type != part.type
+                ):
+                    raise ValueError(f"the field `{part.value}` is of another type")
+        if any(
+            self.fields[i].type != (self.fields[i].expression or self.fields[i]).type
+            for i in self.sources
+        ):
+            raise ValueError("a computed field is of another type")
+
+    @cached_property
+    def reported(self) -> list[int]:
+        """The fields that are amounts."""
+        names = (name for out in self.outputs for amount in out.amounts for name in amount.fields())
+        return [self.positions[name] for name in dict.fromkeys(names)]
+
+    @cached_property
+    def computed_with(self) -> frozenset[int]:
+        """The fields whose values are used, rather than only their states. They must be certain."""
+        return frozenset(self.reported).union(*self.sources.values())
+
+    def plan(self, given: Container[int]) -> tuple[list[int], list[int]]:
+        """The fields to take from the evidence, and those to compute from them, in order.
+
+        A computed field is taken only if it is `given` and some field that it needs is not.
+        """
+        computable: set[int] = set()
+        for index, sources in self.sources.items():
+            if all(source in given or source in computable for source in sources):
+                computable.add(index)
+        needed = {index for index, input in enumerate(self.inputs) if input.read}
+        needed.update(self.reported)
+        computed = []
+        for index, sources in reversed(self.sources.items()):
+            if index in needed and (index in computable or index not in given):
+                computed.append(index)
+                needed.update(sources)
+        return sorted(needed.difference(computed)), computed[::-1]
+
+    @cached_property
+    def wanted(self) -> frozenset[int]:
+        """The fields that complete evidence has."""
+        return frozenset(self.plan(())[0])
 
     @cached_property
     def receptors(self) -> tuple[str, ...]:
@@ -289,10 +435,10 @@ class Schema:
 
     def clash(self) -> str | None:
         """Why it cannot name a table's columns. Quoted names can collide, as "a=b" with a: b."""
-        suffixes = ("", ".score", ".status", ".why")
+        suffixes = ("", ".score", ".status", ".why", ".possible")
         columns = [output.name + suffix for output in self.outputs for suffix in suffixes]
         columns += [*self.decisions, *["payoff"] * self.has_payoffs]
-        for names in (self.receptors, columns):
+        for names in (self.receptors, columns, [field.name for field in self.fields]):
             for name, uses in Counter(names).most_common(1):
                 if uses > 1:
                     return f"two columns would be named `{name}`; rename one of them"
@@ -306,7 +452,7 @@ class Schema:
             if input.kind is not Kind.FLAG:
                 bare |= dict(zip(input.receptors, input.values, strict=False))
         for output in self.outputs:
-            if not output.yes_no:
+            if not output.yes_no and not output.amounts:
                 bare |= dict(zip(output.decisions, output.values, strict=True))
         uses = Counter(bare.values())
         uses.update([input.name for input in self.inputs] + [out.name for out in self.outputs])

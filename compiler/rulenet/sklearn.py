@@ -65,7 +65,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         classes = np.unique(labels[~pd.isna(labels)])
         values, doubtful = self._values(classes, output)
-        reader = FieldReader(label_input(output))
+        reader = FieldReader.of(label_input(output))
         try:
             levels = np.array([reader.value(value) for value in values])
         except BadCell as bad:
@@ -183,7 +183,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             return list(classes), False
         if self.classes is not None:
             return [self.classes[code] for code in classes], False
-        readable, reader = set(), FieldReader(label_input(output))
+        readable, reader = set(), FieldReader.of(label_input(output))
         for code in range(count):
             with suppress(BadCell):
                 reader.value(code)

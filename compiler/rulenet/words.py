@@ -28,6 +28,15 @@ def fold(text: str) -> str:
     return " ".join(text.split()).casefold()
 
 
+def loosely(name: str) -> str:
+    return re.sub(r" ?([=,]) ?", r"\1", fold(name))
+
+
+def as_words(name: str) -> str:
+    """`Fuel Smell` is `fuel_smell`."""
+    return re.sub(r"(?<=\w)[ -](?=\w)", "_", loosely(name))
+
+
 def as_number(text: str) -> float | None:
     return float(text) if _NUMBER.fullmatch(text) else None
 

@@ -16,6 +16,7 @@ with atheris.instrument_imports(["rulenet"]) if __name__ == "__main__" else null
     import rulenet
     import rulenet.language
     from rulenet import rnet
+    from rulenet.checking.examples import usual
     from rulenet.target import TARGETS
 
 SEEDS = [
@@ -29,12 +30,18 @@ SEEDS += [
     "output o: p > q\nif x in [1, 2) then p\nif y != u then q\notherwise q",
     "input x: a [0, 1), b [1, inf) smooth\noutput o: p, q\npayoff p = 1\nif a then p else q",
     "input c: u, v, ...\noutput f\noutput g\nif c in {u, ?} then f\nif !f then g",
+    "let d = x / y\noutput d\nrule r: if d > 1 & x -1 < y then s += 2\nif s >= 2 then t += d",
+    'input t: text\noutput o: list\nif contains(t + "a", "b") then o += upper(t), o += ?',
+    "input d: date\noutput o: date\nif d + 1 > 2026-01-01 then o = if x > 1 then d else d - 3",
+    "input x: number ± 2\ninput a ~ 0.1\noutput o: p at 0.2 > q\nif a | x > 1 then p else q",
+    "input n: integer [0, 9]\noutput o: max\nif n not in {1, 2} then o += round(n * 10%, 1)",
 ]
 WORDS = r"""
 if then else otherwise input output payoff atleast xor in smooth number ... ? ! & | ( ) [ ] { }
 , : ; = != < >= > a b r x 0 1 -1 2.5 1e308 -1e308 1e-320 inf -inf "a=b" "1" "x.score" "\\" é #
+let rule target at sum list min max count integer date text + - * / += == && ~ ± 5% 2026-06-01 abs
 """.split()  # noqa: SIM905
-_WORD = re.compile(r'"[^"\n]*"|-?[\w.]+|[<>!]=|[^ ]')
+_WORD = re.compile(r'"[^"\n]*"|\d{4}-\d\d-\d\d|-?[\w.]+%?|[<>!+=]=|[^ ]')
 
 
 def mutated(text, r):
@@ -64,12 +71,22 @@ def check(text, scratch):
                 return False
     models[0].save(scratch)
     models.append(rulenet.Model(rnet.restore(scratch.read_bytes(), "saved")))
-    r, inputs = random.Random(text), models[0].compiled.schema.inputs
+    r, schema = random.Random(text), models[0].compiled.schema
+    fields = [schema.fields[index] for index in sorted(schema.wanted)]
+    inputs = [
+        x
+        for x in schema.inputs
+        if not x.source and schema.positions[x.name] not in schema.computed_with
+    ]
     for _ in range(3):
         case = {r.choice(i.receptors): r.randint(0, 1) if not i.exclusive else 1 for i in inputs}
+        typed = {field.name for field in fields}.difference(input.name for input in inputs)
+        case |= {name: cell for name, cell in usual(schema).items() if name in typed}
         rows = [model.decide(case) for model in models]
         for output in models[0].compiled.schema.outputs:
-            assert len({row[output.name] for row in rows}) == 1, (text, case, rows)
+            assert len({repr(row[output.name]) for row in rows}) == 1, (text, case, rows)
+    models[0].check(budget=1, limit=2)
+    models[0].explain(case)
     for model in models:
         with suppress(rulenet.RulenetError):
             model.decide({}, scores=True)

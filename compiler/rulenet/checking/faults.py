@@ -14,7 +14,8 @@ from rulenet.schema import Policy
 
 def gaps(searcher: Searcher) -> Search:
     regions, outputs = Regions(searcher.encoding()), searcher.rulebase.schema.outputs
-    yield from in_turn(_gaps(regions, i) for i, output in enumerate(outputs) if not output.yes_no)
+    open_to_gaps = (i for i, output in enumerate(outputs) if output.competes and not output.yes_no)
+    yield from in_turn(_gaps(regions, index) for index in open_to_gaps)
 
 
 def _gaps(regions: Regions, index: int) -> Search:
@@ -107,6 +108,8 @@ def _conflicts(searcher: Searcher, regions: Regions, index: int) -> Search:
                 f"narrow a rule, set priorities (`output {spell(output.name)}: {ranking}"
                 f"{' > …' * (len(decisions) > 2)}`), or use separate yes/no outputs"
             )
+            if output.amounts:
+                help = "narrow a rule, or gather the amounts: `min`, `max`, `sum` or `list`"
             if first.value == second.value:
                 message = f"two rules give `{output.name}` the value `{first.value}` together"
                 help = "its rules are to be unique, so narrow one of them"

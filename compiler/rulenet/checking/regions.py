@@ -1,82 +1,122 @@
-"""Situations and regions of them: widening one situation, and putting both in the user's words."""
+"""Regions of situations: widening one situation, and putting the region in the user's words."""
 
-import math
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from itertools import count
 from typing import Any
 
+from rulenet.checking.examples import Region, behind, cell, fields_that_give, usual
 from rulenet.checking.report import Cell
 from rulenet.language import unparse
 from rulenet.logic.sat import Encoding
-from rulenet.schema import Input, Kind, Output, Range, Schema
-from rulenet.words import fold
+from rulenet.schema import Input, Output
 
-Region = dict[int, set[int]]
+_Place = tuple[int, int]  # a version, and an input of it
+_Held = dict[_Place, set[int]]
 
 
 class Regions:
-    def __init__(self, encoding: Encoding) -> None:
-        self.encoding, self._schema = encoding, encoding.rulebase.schema
+    """Over the inputs of one version of the rules, or of several that share a solver."""
 
-    def states(self, holds: Callable[[int], bool]) -> dict[int, int]:
+    def __init__(self, *versions: Encoding) -> None:
+        self.encoding, self._versions, self._solver = versions[0], versions, versions[0].solver
+        self._schemas = [version.rulebase.schema for version in versions]
+        self.renamed: dict[_Place, Input] = {}  # those that go by another name in a finding
+
+    def states(self, holds: Callable[[int], bool]) -> dict[_Place, int]:
         """Each input's state in a witness."""
         return {
-            input: next(state for state, literal in enumerate(literals) if holds(literal))
-            for input, literals in sorted(self.encoding.states.items())
+            (version, input): next(s for s, literal in enumerate(literals) if holds(literal))
+            for version, encoding in enumerate(self._versions)
+            for input, literals in sorted(encoding.states.items())
         }
 
-    def widen(self, states: dict[int, int], goal: int) -> Region:
+    def widen(self, states: dict[_Place, int], goal: int) -> _Held:
         """A region around `states`, throughout which the literal `goal` is proved to hold."""
-        pins = {self.encoding.states[input][state]: input for input, state in states.items()}
-        needed = self.encoding.solver.shrink([-goal], list(pins))
+        pins = {self._literals(place)[state]: place for place, state in reversed(states.items())}
+        needed = self._solver.shrink([-goal], list(reversed(pins)))
         region = {pins[pin]: {states[pins[pin]]} for pin in needed}
-        for input in list(region):
-            others = {other: held for other, held in region.items() if other != input}
-            region[input] = self._safe_states(input, states[input], [-goal, *self.bounds(others)])
-            if len(region[input]) == self._schema.inputs[input].states:
-                del region[input]
+        for place in list(region):
+            others = {other: held for other, held in region.items() if other != place}
+            region[place] = self._safe_states(place, states[place], [-goal, *self.bounds(others)])
+            if len(region[place]) == self._input(place).states:
+                del region[place]
         return region
 
-    def bounds(self, region: Region) -> list[int]:
+    def bounds(self, region: _Held) -> list[int]:
         """Literals that all hold exactly within the region."""
         bounds = []
-        for input, held in region.items():
-            literals = self.encoding.states[input]
+        for place, held in region.items():
+            literals = self._literals(place)
             if len(held) == 1:
                 bounds.append(literals[min(held)])
             else:
                 bounds += [-literal for state, literal in enumerate(literals) if state not in held]
         return bounds
 
-    def describe(self, states: dict[int, int], region: Region) -> dict[str, Any]:
-        """The `inputs`, `condition` and `situation` of a finding."""
+    def describe(
+        self, states: dict[_Place, int], region: _Held, cells: Mapping[str, Cell] | None = None
+    ) -> dict[str, Any]:
+        """A finding's region and example. `cells` are the witness's, if `states` cannot tell."""
+        order = {
+            name: i for i, name in enumerate(dict.fromkeys(self._input(p).name for p in states))
+        }
+        places = sorted(region, key=lambda place: order[self._input(place).name])
+        if cells is None:
+            cells = {self._input(p).name: cell(self._input(p), s) for p, s in states.items()}
+        computed = [self._input(p).name for p in places if self._input(p).field.expression]
+        situation = self._usual | {name: x for name, x in cells.items() if name in self._usual}
+        inputs = [self._input(place).name for place in places]
+        fields = self._fields_for(region) if any(s.sources for s in self._schemas) else {}
+        if fields is not None:
+            situation |= fields
+            inputs = [name for v, input in places for name in behind(self._schemas[v], input)]
+        elif computed:  # they are given directly, which takes that their fields are left out
+            sources = {n for v, i in places for n in behind(self._schemas[v], i)}.difference(inputs)
+            situation = {name: x for name, x in situation.items() if name not in sources}
+            situation |= {name: cells[name] for name in computed}
         tests = (
-            unparse.test(self._schema.inputs[input], sum(1 << s for s in held), self._ambiguous)
-            for input, held in sorted(region.items())
+            unparse.test(self._input(place), sum(1 << s for s in region[place]), self._ambiguous)
+            for place in places
         )
         return {
-            "inputs": tuple(self._schema.inputs[input].name for input in sorted(region)),
-            "condition": " & ".join(tests) or None,
-            "situation": situation(self._schema, states),
+            "inputs": tuple(dict.fromkeys(inputs)),
+            "condition": " & ".join(dict.fromkeys(tests)) or None,
+            "situation": situation,
+            "may_be_out_of_reach": fields is None and bool(computed),
         }
+
+    def _fields_for(self, region: _Held) -> dict[str, Cell] | None:
+        parts: list[Region] = [{} for _ in self._schemas]
+        for (version, input), held in region.items():
+            parts[version][input] = held
+        return fields_that_give(list(zip(self._schemas, parts, strict=True)))
+
+    def _input(self, place: _Place) -> Input:
+        return self.renamed.get(place) or self._schemas[place[0]].inputs[place[1]]
+
+    def _literals(self, place: _Place) -> list[int]:
+        return self._versions[place[0]].states[place[1]]
+
+    @cached_property
+    def _usual(self) -> dict[str, Cell]:
+        return {n: x for schema in reversed(self._schemas) for n, x in usual(schema).items()}
 
     @cached_property
     def _ambiguous(self) -> set[str]:
         """A yes/no input cannot stand alone if some value has the same name."""
-        owners: list[Input | Output] = [*self._schema.inputs, *self._schema.outputs]
+        owners: list[Input | Output] = [*self._schemas[0].inputs, *self._schemas[0].outputs]
         concluded = {name.partition("=")[2] for name in self.encoding.rulebase.names.values()}
         return concluded.union(*(owner.values for owner in owners))
 
-    def _safe_states(self, index: int, state: int, escape: list[int]) -> set[int]:
+    def _safe_states(self, place: _Place, state: int, escape: list[int]) -> set[int]:
         """The states of one input that rule out `escape`. Those of a number stay in one run."""
 
         def safe(start: int, stop: int) -> bool:
-            bounds = self.bounds({index: set(range(start, stop))})
-            return self.encoding.solver.attempt([*escape, *bounds]) is False
+            bounds = self.bounds({place: set(range(start, stop))})
+            return self._solver.attempt([*escape, *bounds]) is False
 
-        input = self._schema.inputs[index]
+        input = self._input(place)
         ordered = len(input.ranges) if input.is_cut else 0
         held = {s for s in range(ordered, input.states) if s == state or safe(s, s + 1)}
         if state < ordered:
@@ -85,40 +125,3 @@ class Regions:
             reach = bisect_left(above, True, key=lambda s: not safe(state + 1, s + 1))
             held.update(range(start, state + 1 + reach))
         return held
-
-
-def situation(schema: Schema, states: Mapping[int, int]) -> dict[str, Cell]:
-    """A cell for every input. Those that `states` leaves out take their first state."""
-    return {input.name: cell(input, states.get(i, 0)) for i, input in enumerate(schema.inputs)}
-
-
-def cell(input: Input, state: int) -> Cell:
-    """What a user would write to put the input in this state, with certainty."""
-    if input.blank_is_value and state == input.states - 1:
-        return None
-    if input.kind is Kind.FLAG:
-        return state == 0
-    if input.kind is Kind.GROUP:
-        return input.values[state] if state < len(input.values) else stranger(input.values)
-    if input.smooth and len(input.ranges) > 1:
-        return plain(input.midpoints[state])
-    return number_in(input.ranges[state])
-
-
-def stranger(values: Collection[str]) -> str:
-    """A value that is none of these."""
-    taken = set(map(fold, values))
-    return next(name for n in count() if (name := f"other{n or ''}") not in taken)
-
-
-def number_in(span: Range) -> float:
-    """A finite number, as round as the range allows. Mistakes gather at ends, so they go first."""
-    middle = span.low / 2 + span.high / 2
-    beyond = [span.low + 1, span.high - 1, 0.0]
-    rounded = [round(middle, digits) for digits in range(7)]
-    numbers = [span.low, span.high, *rounded, middle, *beyond, span.first, span.last]
-    return plain(next(x for x in numbers if math.isfinite(x) and span.first <= x <= span.last))
-
-
-def plain(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < 1e15 else number

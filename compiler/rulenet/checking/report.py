@@ -22,6 +22,7 @@ class Finding:
     inputs: tuple[str, ...] = ()  # that matter
     condition: str | None = None  # rule text; the finding stands wherever it holds
     situation: dict[str, Cell] | None = None  # a value for every input
+    may_be_out_of_reach: bool = False  # no fields were found that give its computed values
     covered_by: tuple[int, ...] = ()  # the lines of the rules that make this one redundant
 
 

@@ -44,6 +44,11 @@ class Searcher:
         return dict(supporters)
 
     @cached_property
+    def supporting(self) -> dict[int, int]:
+        """The same, as a bit for each rule."""
+        return {node: sum(1 << i for i in rules) for node, rules in self.supporters.items()}
+
+    @cached_property
     def sample(self) -> "Sample":
         return Sample.of(self.rulebase, self.compiled.logic, self.supporters)
 

@@ -1,6 +1,6 @@
 """What could go without changing a decision: rules, values and inputs."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from time import thread_time
 
 from rulenet.checking.report import Finding, Search, Undecided
@@ -58,7 +58,7 @@ def _redundancy(
     near = searcher.boxes.near(index) & ~(1 << index)
     for conclusion in rule.conclusions:
         others = (
-            i for i in searcher.supporters[conclusion][::-1] if near >> i & 1 and i not in removed
+            i for i in _last_first(near & searcher.supporting[conclusion]) if i not in removed
         )
         silent = {-encoding.literal(rules[i].node): rules[i].line for i in others}
         if not silent and conclusion not in searcher.ranked:
@@ -83,12 +83,18 @@ def _redundancy(
     )
 
 
+def _last_first(rules: int) -> Iterator[int]:
+    digits, place = f"{rules:b}", -1
+    while (place := digits.find("1", place + 1)) >= 0:
+        yield len(digits) - 1 - place
+
+
 def unreachable(searcher: Searcher) -> Search:
     rulebase, reached, encoding = searcher.rulebase, searcher.sample.reached, searcher.encoding()
-    values = [(output.name, v) for output in rulebase.schema.outputs for v in output.values]
+    values = [(x.name, value, x.amounts) for x in rulebase.schema.outputs for value in x.values]
     leveled = _brought_by_level(searcher)
-    for node, (output, value) in zip(rulebase.decisions, values, strict=True):
-        if node in leveled:
+    for node, (output, value, amounts) in zip(rulebase.decisions, values, strict=True):
+        if node in leveled or amounts:
             continue
         holds = node in reached or encoding.solver.solve([encoding.literal(node)])
         if holds is None:
@@ -119,7 +125,9 @@ def _brought_by_level(searcher: Searcher) -> set[int]:
 
 
 def unused(searcher: Searcher) -> Search:
-    for input in searcher.rulebase.schema.inputs:
-        if not input.read:
-            message = f"no rule reads `{input.name}`"
-            yield Finding("unused", message, "test it, or remove it", inputs=(input.name,))
+    schema = searcher.rulebase.schema
+    used = schema.computed_with.union(i for i, input in enumerate(schema.inputs) if input.read)
+    for index, field in enumerate(schema.fields):
+        if index not in used:
+            message = f"no rule reads `{field.name}`"
+            yield Finding("unused", message, "test it, or remove it", inputs=(field.name,))

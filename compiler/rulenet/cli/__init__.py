@@ -23,6 +23,7 @@ COMMANDS = {
     "paths": "inspecting",
     "draw": "inspecting",
     "check": "checking",
+    "test": "comparing",
     "train": "learning",
     "import": "compiling",
     "export": "compiling",

@@ -78,7 +78,10 @@ def _paragraph(finding: Finding) -> Iterator[str]:
         yield f"       | and {len(finding.lines) - _RULES_SHOWN:,} more"
     cells = finding.situation or {}
     example = ", ".join(f"{name}={_spelled(cells[name])}" for name in finding.inputs if cells)
-    for label, text in (("when", finding.condition), ("e.g.", example), ("help", finding.help)):
+    doubt = "this may be out of reach: no fields were found that give these computed values"
+    remarks = {"when": finding.condition, "e.g.": example}
+    remarks |= {"note": doubt * finding.may_be_out_of_reach, "help": finding.help}
+    for label, text in remarks.items():
         if text:
             yield f"  {label}: {printable(text)}"
 

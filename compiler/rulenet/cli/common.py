@@ -81,8 +81,9 @@ def with_model(command: Command) -> Command:
 
     @wraps(command)
     def loaded(source: str, lowering: dict[str, Any], **arguments: Any) -> None:
-        protect(arguments.get("output"), source, arguments.get("data"))
-        if source == arguments.get("data") == "-":
+        read = [source, arguments.get("data"), arguments.get("against")]
+        protect(arguments.get("output"), *read)
+        if read.count("-") > 1:
             raise click.UsageError("the rules and the table cannot both come from standard input")
         command(model=load(source, **lowering), **arguments)
 
@@ -113,7 +114,7 @@ def note_estimates(outputs: Sequence[str]) -> None:
 
 
 def print_json(document: Any) -> None:
-    click.echo(json.dumps(_rounded(document), indent=2, ensure_ascii=False))
+    click.echo(json.dumps(_rounded(document), indent=2, ensure_ascii=False, default=str))
 
 
 def _rounded(part: Any) -> Any:

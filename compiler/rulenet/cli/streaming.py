@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -18,11 +18,13 @@ import click
 import polars as pl
 
 from rulenet.cli.common import counted, note, note_estimates, print_json
-from rulenet.errors import RulenetError, printable
+from rulenet.errors import CellError, RulenetError, printable
+from rulenet.expression import Type
 from rulenet.files import PACKED, STDIN, ReadOptions, protect, replacing
 from rulenet.model import Model
-from rulenet.runtime.results import STATUS_NAMES, Options, Status
+from rulenet.runtime.results import STATUS_NAMES, Options, Status, in_words
 from rulenet.runtime.table import Evaluation, Tally
+from rulenet.schema import Policy
 from rulenet.tables.delimited import DelimitedTable
 from rulenet.tables.frames import like
 from rulenet.tables.reading import Table, open_table
@@ -35,32 +37,22 @@ _KEPT_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson")
 
 
 @dataclass(frozen=True)
-class _Job:
+class Job:
     """What to do with each file."""
 
     options: Options
-    keep: tuple[str, ...]
-    summary: bool
-    threads: int | None
-    reading: ReadOptions
-    as_json: bool
+    keep: tuple[str, ...] = ()
+    summary: bool = False
+    threads: int | None = None
+    reading: ReadOptions = ReadOptions()  # noqa: RUF009
+    as_json: bool = False
 
 
 def evaluate_files(
-    model: Model,
-    data: str,
-    output: str | None,
-    cluster: str | None,
-    reading: ReadOptions,
-    as_json: bool,
-    keep: tuple[str, ...],
-    summary: bool,
-    threads: int | None,
-    **options: Any,
+    model: Model, data: str, output: str | None, cluster: str | None, job: Job
 ) -> None:
     if cluster is not None:
-        threads = threads or 1  # Dask already fills the cores
-    job = _Job(Options(**options), keep, summary, threads, reading, as_json)
+        job = replace(job, threads=job.threads or 1)  # Dask already fills the cores
     is_pattern = any(sign in data for sign in "*?[") and not os.path.lexists(data)
     if is_pattern or cluster is not None:
         tally = _evaluate_many(model, data, output, cluster, job)
@@ -68,11 +60,11 @@ def evaluate_files(
         tally = _evaluate(model, (data, output), job, progress=sys.stderr.isatty())
     _note_troubles(tally)
     if job.summary:
-        _print_summary(model, tally, as_json)
+        _print_summary(model, tally, job.as_json)
 
 
 def _evaluate_many(
-    model: Model, pattern: str, output: str | None, cluster: str | None, job: _Job
+    model: Model, pattern: str, output: str | None, cluster: str | None, job: Job
 ) -> Tally:
     if output == STDIN or (output is None and not job.summary):
         raise click.UsageError("many files, or a cluster, need -o FOLDER or --summary")
@@ -94,18 +86,11 @@ def _evaluate_many(
 
 
 def _evaluate(
-    model: Model, files: tuple[str, str | None], job: _Job, progress: bool = False
+    model: Model, files: tuple[str, str | None], job: Job, progress: bool = False
 ) -> Tally:
     (data, output), schema = files, model.compiled.schema
     with open_table(data, schema, job.reading) as table:
-        headers = Lookup(((header, header) for header in table.headers), fold)
-        keep = list(dict.fromkeys(headers.get(name) or name for name in job.keep))
-        try:
-            evaluation = Evaluation(
-                model.evaluator, table.headers, job.options, keep, job.summary, job.threads
-            )
-        except RulenetError as error:
-            raise RulenetError(f"{table.name}: {error}") from None
+        evaluation = evaluation_of(model, table, job)
         # Each output has a decision, a score and a status. The engine has a copy of the scores.
         width = (3 + job.options.why + job.options.possible) * len(schema.outputs)
         width += 2 * job.options.scores * len(schema.decisions)
@@ -117,22 +102,45 @@ def _evaluate(
         elif output is None and sys.stdout.isatty() and not job.as_json:
             _show(results)
         else:
-            write_table(results, output, ".jsonl" * job.as_json, _texts(model, table, keep))
+            texts = risky_columns(model, table, evaluation.keep)
+            write_table(results, output, ".jsonl" * job.as_json, texts)
     return evaluation.tally
+
+
+def evaluation_of(model: Model, table: Table, job: Job) -> Evaluation:
+    headers = Lookup(((header, header) for header in table.headers), fold)
+    keep = [headers.get(name) or name for name in job.keep]
+    try:
+        return Evaluation(
+            model.evaluator, table.headers, job.options, keep, job.summary, job.threads
+        )
+    except RulenetError as error:
+        raise RulenetError(f"{table.name}: {error}") from None
+
+
+@contextmanager
+def advising() -> Iterator[None]:
+    try:
+        yield
+    except CellError as error:
+        raise error.advised("--on-error mark marks bad rows and goes on") from None
 
 
 def _results(evaluation: Evaluation, batches: Iterator[Batch]) -> Iterator[pl.DataFrame]:
     """The kept columns are spelled as in the file."""
     for given, plain in batches:
-        results = evaluation.run(plain)
+        with advising():
+            results = evaluation.run(plain)
         yield like(given, results, evaluation.kept(results))
 
 
-def _texts(model: Model, table: Table, keep: list[str]) -> set[str]:
-    """The columns whose text could turn into formulas. What came from CSV goes back unchanged."""
+def risky_columns(model: Model, table: Table, keep: list[str]) -> set[str]:
+    """Those whose text could turn into formulas. What came from CSV goes back unchanged."""
     outputs = model.evaluator.schema.outputs
-    risky = [output.name for output in outputs if any(map(may_be_formula, output.values))]
+    risky = [x.name for x in outputs if x.type is Type.TEXT or any(map(may_be_formula, x.values))]
     texts = {*risky, *(f"{name}.possible" for name in risky)}
+    if any(may_be_formula(rule.name) for rule in model.rulebase.rules):
+        texts.update(f"{output.name}.why" for output in outputs)
     if not isinstance(table, DelimitedTable):
         texts.update(keep, (f"{name}.given" for name in keep))
     return texts
@@ -140,6 +148,8 @@ def _texts(model: Model, table: Table, keep: list[str]) -> set[str]:
 
 def _note_troubles(tally: Tally) -> None:
     note_estimates([output.name for output in compress(tally.schema.outputs, tally.estimated)])
+    if invalid := tally.statuses[0, Status.INVALID]:
+        note(f"{counted(invalid, 'invalid row')} of {tally.rows:,}")
     for output, counts in zip(tally.schema.outputs, tally.statuses, strict=True):
         for status in (Status.CONFLICT, Status.INCOMPLETE):
             if counts[status]:
@@ -163,7 +173,7 @@ def _print_summary(model: Model, tally: Tally, as_json: bool) -> None:
         for value, count in output["values"].items():
             line(count, value)
         for status in STATUS_NAMES[Status.CONFLICT :]:
-            if output["statuses"][status]:
+            if output["statuses"].get(status):
                 line(output["statuses"][status], f"({status})")
     if summary["rules"]:
         click.secho("\nrules fired", bold=True)
@@ -182,6 +192,10 @@ def _summary(model: Model, tally: Tally) -> dict[str, Any]:
             "values": dict(zip(output.values, tally.decisions[values].tolist(), strict=True)),
             "statuses": dict(zip(STATUS_NAMES, counts.tolist(), strict=True)),
         }
+        if output.policy is Policy.REPORT:
+            outputs[output.name]["values"] = {}
+        if not counts[Status.INVALID]:
+            del outputs[output.name]["statuses"]["invalid"]
     if not model.compiled.target.training:
         for rule, count in zip(model.rulebase.rules, tally.rules.tolist(), strict=True):
             rules.append({"line": rule.line, "text": model.rulebase.wording(rule), "rows": count})
@@ -215,18 +229,17 @@ def _show(results: Iterator[pl.DataFrame]) -> None:
         justify: Any = "right" if dtype.is_numeric() else "left"
         grid.add_column(Text(printable(name)), justify=justify, overflow="fold")
     for row in first.head(_ROWS_SHOWN).iter_rows():
-        grid.add_row(*(Text(_shown(cell)) for cell in row))
+        scores = (dtype == pl.Float32 for dtype in first.dtypes)
+        grid.add_row(*map(Text, map(_shown, row, scores)))
     Console().print(grid)
     if total > _ROWS_SHOWN:
         note(f"{_ROWS_SHOWN} of {total:,} rows shown; use -o or a pipe for all")
 
 
-def _shown(cell: object) -> str:
-    if isinstance(cell, float):
+def _shown(cell: object, is_score: bool) -> str:
+    if is_score and cell is not None:
         return f"{cell:.6g}"
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    return "" if cell is None else printable(str(cell))
+    return "" if cell is None or cell == [] else printable(in_words(cell))
 
 
 def _matching(pattern: str) -> list[Path]:

@@ -122,6 +122,9 @@ def _contest(
     builder: NetworkBuilder, output: Output, values: range, undecided: int, chances: bool
 ) -> tuple[int, list[int]]:
     """The neuron of the score to report, and for each value one that says whether it wins."""
+    if output.gathers:
+        holding = [builder.add("wins", [v], transfer=Transfer.STEP, threshold=0.5) for v in values]
+        return undecided, holding
     add, leveled, others = builder.add, values[: len(output.levels)], values[len(output.levels) :]
     best = add("best", others, combine=Combine.MAXIMUM)
     top = add("top", [best, undecided], combine=Combine.MAXIMUM)

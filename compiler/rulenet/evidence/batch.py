@@ -1,7 +1,8 @@
 """Evidence for many rows at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -20,7 +21,7 @@ _ROUNDING = 1e-6
 def rows_per_batch(schema: Schema, extra_columns: int = 0) -> int:
     """As many rows as keep a batch to some tens of megabytes."""
     width = len(schema.receptors) + len(schema.decisions) + extra_columns
-    width += _CELLS_PER_OUTPUT * len(schema.outputs[1:])
+    width += 4 * len(schema.computed_with) + _CELLS_PER_OUTPUT * len(schema.outputs[1:])
     return min(2**17, max(2**7, 1 << max(1, _CELLS_PER_BATCH // width).bit_length() - 1))
 
 
@@ -34,15 +35,49 @@ def receptor_bits(schema: Schema, states: Iterable[tuple[int, Array]], rows: int
     return bits.view(np.uint64).T
 
 
+class Values(NamedTuple):
+    """Those of the fields that expressions read or give. Text that is not reported is 0 or NaN."""
+
+    columns: Mapping[int, Array]
+    computed: Sequence[int] = ()  # in order; the others were given
+
+    def take(self, rows: Array | slice) -> "Values":
+        return self._replace(columns={i: column[rows] for i, column in self.columns.items()})
+
+    def is_blank(self, field: int) -> Array:
+        column = self.columns[field]
+        return column == None if column.dtype == object else np.isnan(column)  # noqa: E711
+
+
+_NO_VALUES = Values({})
+
+
+class Rows(NamedTuple):
+    """What some rows of a table say."""
+
+    readings: Readings
+    height: int
+    values: Values = _NO_VALUES
+    errors: Array | None = None  # for each row, what is wrong with it or None, if any has a fault
+
+
 @dataclass(frozen=True)
 class Evidence:
     receptors: Array  # (rows, receptors), with each blank spread evenly
     unknown: Array  # (rows, receptors): those that hold such a spread
     blank: Array  # (rows, inputs): those with an unknown receptor
     definite: Array  # (rows,): certain, but for any blanks
+    values: Values = _NO_VALUES
 
     @classmethod
-    def of(cls, schema: Schema, readings: Readings, rows: int, dtype: DTypeLike) -> "Evidence":
+    def of(
+        cls,
+        schema: Schema,
+        readings: Readings,
+        rows: int,
+        dtype: DTypeLike,
+        values: Values = _NO_VALUES,
+    ) -> "Evidence":
         """An input without a reading is blank."""
         given = np.zeros((len(schema.receptors), rows), dtype)
         for index, (input, at) in enumerate(zip(schema.inputs, schema.input_slices, strict=True)):
@@ -53,10 +88,10 @@ class Evidence:
             np.equal(reading, np.arange(len(events), dtype=reading.dtype)[:, None], out=events)
             if not input.exclusive:
                 events[0, reading == BLANK_STATE] = np.nan
-        return cls.weigh(schema, given)
+        return cls.weigh(schema, given, values)
 
     @classmethod
-    def weigh(cls, schema: Schema, given: Array) -> "Evidence":
+    def weigh(cls, schema: Schema, given: Array, values: Values = _NO_VALUES) -> "Evidence":
         """From (receptors, rows) confidences, which it overwrites. NaN marks what is not given."""
         rows = given.shape[1]
         unknown, blank = np.zeros(given.shape, bool), np.zeros((len(schema.inputs), rows), bool)
@@ -80,13 +115,19 @@ class Evidence:
             else:
                 sure = (block[:, 0] == 0) | (block[:, 0] == 1)
             definite &= (sure if run.has_chances else sure | missing).all(axis=0)
-        return cls(given.T, unknown.T, blank.T, definite)
+        return cls(given.T, unknown.T, blank.T, definite, values)
 
     def __len__(self) -> int:
         return len(self.definite)
 
     def take(self, rows: Array | slice) -> "Evidence":
-        return Evidence(*(part[rows] for part in vars(self).values()))
+        return Evidence(
+            self.receptors[rows],
+            self.unknown[rows],
+            self.blank[rows],
+            self.definite[rows],
+            self.values.take(rows),
+        )
 
     def bounds(self, crisp: bool = False) -> Array:
         """The receptors of a `bounding` network: a blank lies anywhere from 0 to 1.
@@ -116,7 +157,7 @@ class Evidence:
             picked = open_events & (states[rows, input, None] == np.arange(at.stop - at.start))
             receptors[rows, at] = known + picked * (1 - known.sum(axis=1, keepdims=True))
             unknown[rows, at] = False
-        return Evidence(receptors, unknown, self.blank & ~chosen, self.definite)
+        return Evidence(receptors, unknown, self.blank & ~chosen, self.definite, self.values)
 
 
 def _missing(block: Array, run: Run) -> tuple[Array, Array | None]:

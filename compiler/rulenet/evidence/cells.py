@@ -1,12 +1,14 @@
 """Reads one cell of a table or a case. Every interface spells evidence this way.
 
 A cell is read as a *value*: the position of a group's event, a yes/no input's confidence, a number
-itself, or NaN for a blank. `evidence.states` turns columns of values into states.
+itself, a date's days, or NaN for a blank.
+`evidence.states` turns columns of values into states.
 """
 
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
@@ -15,21 +17,24 @@ from functools import cached_property
 import numpy as np
 
 from rulenet.errors import CellError, RulenetError, listing, printable
-from rulenet.schema import BLANK, Input, Kind, too_long
+from rulenet.expression import Type, days_of
+from rulenet.schema import BLANK, Field, Input, Schema, too_long
 from rulenet.words import TRUTH, Lookup, exact_number, fold, plain_numbers
 
 WITH_ERROR = r"±|\+/?-"
 
-_BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>", "\\n"})
+BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>", "\\n"})
 _TRUTH = TRUTH | {"y": True, "n": False, "t": True, "f": False}
 _BOOLEANS = {"true": 1.0, "false": 0.0}
-_SPREADSHEET_ERROR = re.compile(
+SPREADSHEET_ERROR = re.compile(
     r"#(div/0!|ref!|value!|name\?|num!|null!|spill!|calc!|field!|blocked!|connect!|busy!|unknown!"
     r"|error!|getting_data|#{2,})|err:\d{3}"
 )
 # CSV keeps the quotes of a cell that a space precedes, and a `'` marks text for a spreadsheet.
 _QUOTED = re.compile(r"""^\s+"(.*)"\s*$|^'(?=\s*[-+=@])""")
 _NO_MONEY = re.compile(r"[-+−\d.,e %]+")
+_DOTTED = re.compile(r"^(\d\d?)\.(\d\d?)\.(\d{4})\b")
+_UNPADDED = re.compile(r"^(\d{4})[-/](\d\d?)[-/](\d\d?)(?!\d)")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d([ t]\d\d:\d\d.*)?")
 _SYMBOL = re.compile(r"[a-z][A-Z]|^(?!No$)[A-Z][a-z]$")  # mW and Mb are not MW and MB
 
@@ -66,9 +71,9 @@ def text_of(cell: object) -> str:
 
 def is_blank(text: str) -> bool:
     """A spreadsheet's error is neither a blank nor a value, and is refused."""
-    if _SPREADSHEET_ERROR.fullmatch(folded := fold(text)):
+    if SPREADSHEET_ERROR.fullmatch(folded := fold(text)):
         raise BadCell(text, "is a spreadsheet's error", "mend its formula, or clear the cell")
-    return folded in _BLANKS
+    return folded in BLANKS
 
 
 def confidence(cell: object) -> float:
@@ -108,14 +113,63 @@ def own_deviation(cell: object) -> float:
     return deviation(error[0]) if error else math.nan
 
 
+def clean_text(cell: object, values: Container[str] = ()) -> str | None:
+    """None for a blank, unless the rules have that word among their `values`."""
+    text = unicodedata.normalize("NFC", text_of(cell).strip())
+    return None if text not in values and is_blank(text) else text
+
+
+def day(cell: object) -> float:
+    """Of a moment, the date on its own clock."""
+    if is_blank(text := text_of(cell)):
+        return math.nan
+    written = _DOTTED.sub(r"\3-\2-\1", text.strip())
+    written = _UNPADDED.sub(lambda found: "{}-{:0>2}-{:0>2}".format(*found.groups()), written)
+    if moment := timestamp(written):
+        return days_of(moment.date())
+    raise BadCell(text, "is not a date", "write it as YYYY-MM-DD; 01/02/2026 could be either month")
+
+
+def not_certain(cell: object, field: Field) -> BadCell:
+    help = "chances need independent inputs, so give it no confidence or error"
+    return BadCell(text_of(cell), f"is uncertain, but an expression reads {field.name}", help)
+
+
 class FieldReader:
-    def __init__(self, input: Input) -> None:
-        self.input = input
+    """`input` is that of the field, if rules test it."""
+
+    def __init__(self, field: Field, input: Input | None = None) -> None:
+        self.field = field
+        self.input = input or Input.number(field.name, ())
+
+    @classmethod
+    def of(cls, input: Input) -> "FieldReader":
+        return cls(input.field, input)
+
+    @classmethod
+    def at(cls, schema: Schema, index: int) -> "FieldReader":
+        return cls(
+            schema.fields[index], schema.inputs[index] if index < len(schema.inputs) else None
+        )
 
     def value(self, cell: object) -> float:
-        if self.input.kind is Kind.FLAG:
-            return confidence(cell)
-        return self._event(cell) if self.input.kind is Kind.GROUP else self._number(cell)
+        match self.field.type:
+            case Type.GROUP:
+                return self._event(cell)
+            case Type.FLAG:
+                return confidence(cell)
+            case Type.DATE:
+                return day(cell)
+            case Type.TEXT:
+                return self.position(self.text(cell))
+        return self._number(cell)
+
+    def text(self, cell: object) -> str | None:
+        return clean_text(cell, self.input.texts)
+
+    def position(self, text: str | None) -> float:
+        """Text is one of the input's values only as it is spelled."""
+        return math.nan if text is None else self._positions.get(text, len(self.input.values))
 
     def _event(self, cell: object) -> float:
         input, text = self.input, text_of(cell)

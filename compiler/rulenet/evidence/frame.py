@@ -7,25 +7,37 @@ Polars converts the cells that are spelled plainly. Each distinct other spelling
 from collections import defaultdict
 from collections.abc import Callable
 from functools import lru_cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rulenet.errors import RulenetError
-from rulenet.evidence.batch import Readings
+from rulenet.evidence.batch import Rows, Values
 from rulenet.evidence.cells import (
+    BLANKS,
     WITH_ERROR,
     BadCell,
     FieldReader,
     confidence,
     deviation,
+    not_certain,
     own_deviation,
+    text_of,
 )
 from rulenet.evidence.names import DEVIATION, Layout
-from rulenet.evidence.states import Reject, States, as_printed, checked_confidences
+from rulenet.evidence.states import (
+    Reject,
+    States,
+    as_printed,
+    checked,
+    checked_confidences,
+    computed,
+    raise_first,
+)
+from rulenet.expression import Type
 from rulenet.network import Array
-from rulenet.schema import Kind, Schema
+from rulenet.schema import Field, Schema
 
 Read = Callable[[object], float]
 
@@ -47,6 +59,8 @@ _TRUTHS = (
     "t",
 )
 _SEEDS = range(4)
+_LONGEST_BLANK = max(map(len, BLANKS))
+_PLAIN_DATE = r"^([1-9][0-9]{3}-[0-9]{2}-[0-9]{2})(?:$|[ T][0-2][0-9]:[0-5][0-9])"
 
 
 class Faults:
@@ -57,6 +71,15 @@ class Faults:
 
     def add(self, column: str, rows: Array, fault: Callable[[int], BadCell]) -> None:
         self._found.append((column, rows, fault))
+
+    def messages(self, height: int) -> Array | None:
+        """For each row, its first fault or None."""
+        if not self._found:
+            return None
+        messages = np.full(height, None, object)
+        for column, rows, fault in reversed(self._found):
+            messages[rows] = [f"column `{column}`: {fault(row)}" for row in rows.tolist()]
+        return messages
 
     def raise_first(self, first_row: int) -> None:
         """`first_row` is the number by which the error calls the frame's first row."""
@@ -118,22 +141,43 @@ class FrameReader:
         )
         for name, (input, event) in layout.items():
             self._layout[input][event].append(name)
-        self._readers = {index: FieldReader(schema.inputs[index]) for index in self._layout}
-        self._states = {index: States(schema.inputs[index]) for index in self._layout}
-        valued = {name: schema.inputs[i] for name, (i, event) in layout.items() if event is None}
-        self._groups = {n: _matcher(x.values) for n, x in valued.items() if x.kind is Kind.GROUP}
-        self._flags = {name for name, input in valued.items() if input.kind is Kind.FLAG}
+        self._schema, self._order = schema, schema.plan(self._layout)[1]
+        indices = [*self._layout, *self._order]
+        self._readers = {index: FieldReader.at(schema, index) for index in indices}
+        self._states = {i: States(schema.inputs[i]) for i in indices if i < len(schema.inputs)}
+        types = {n: schema.fields[i].type for n, (i, event) in layout.items() if event is None}
+        groups = (name for name, kind in types.items() if kind is Type.GROUP)
+        self._groups = {name: _matcher(schema.inputs[layout[name].field].values) for name in groups}
+        self._types = types
 
-    def read(self, frame: pl.DataFrame, first_row: int = 1) -> Readings:
-        """`first_row` is the number by which an error calls the frame's first row."""
-        faults, readings = Faults(), {}
+    def read(self, frame: pl.DataFrame, first_row: int = 1, mark: bool = False) -> Rows:
+        """`first_row` is the number by which an error calls the frame's first row.
+
+        With `mark`, a bad cell is no error, but is noted and read as a blank.
+        """
+        schema, faults, readings, values = self._schema, Faults(), {}, {}
         columns = self._columns(frame, faults)
         for index, names in self._layout.items():
             parts = {event: [columns[name] for name in names[event]] for event in names}
-            read = self._values if None in parts else self._confidences
-            readings[index] = read(index, parts)
-        faults.raise_first(first_row)
-        return readings
+            if None not in parts:
+                readings[index] = self._confidences(index, parts)
+                continue
+            (column,), field = parts[None], schema.fields[index]
+            own = self._values(index, column)
+            errors = _deviations(column, parts.get(DEVIATION)) if field.type.is_number else None
+            if index in schema.computed_with:
+                values[index] = own = _certain(field, own, errors, column)
+                errors = None
+            if index in self._states:
+                readings[index] = self._reading(index, own, errors, column.reject)
+        if not mark:
+            faults.raise_first(first_row)
+        for index, own in computed(schema, self._order, values, np).items():
+            values[index] = own
+            if index in self._states:
+                readings[index] = self._reading(index, own, None, raise_first)
+        kept = {index: self._kept(index, own) for index, own in values.items()}
+        return Rows(readings, len(frame), Values(kept, self._order), faults.messages(len(frame)))
 
     def _columns(self, frame: pl.DataFrame, faults: Faults) -> dict[str, _Column]:
         """Converts all columns in one query, which costs far less than one for each."""
@@ -141,46 +185,59 @@ class FrameReader:
         columns, conversions = {}, {}
         for name in self.names:
             cells, selected = frame.to_series(positions[name]), pl.nth(positions[name])
-            dtype, known = cells.dtype, self._groups.get(name)
+            dtype, kind, known = cells.dtype, self._types.get(name), self._groups.get(name)
             if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
-                raise RulenetError(
-                    f"column `{name}`: `{dtype}` is not a type of column that holds values"
-                )
-            if name in self._flags and dtype == pl.String and len(cells) and cells[0] in _TRUTHS:
+                message = f"column `{name}`: `{dtype}` is not a type of column that holds values"
+                raise RulenetError(message)
+            if kind is Type.FLAG and dtype == pl.String and len(cells) and cells[0] in _TRUTHS:
                 known = _matcher(_TRUTHS)
             if known is not None:
                 conversions[name] = known.conversion(selected, dtype)
-            elif dtype.is_integer() or dtype in (pl.Boolean, pl.String):
-                conversions[name] = selected.cast(pl.Float64, strict=False)
-            elif dtype == pl.Decimal:  # a direct cast can miss the nearest float
-                conversions[name] = selected.cast(pl.String).cast(pl.Float64)
-            numbers = cells if dtype in (pl.Float32, pl.Float64) and not known else None
-            columns[name] = _Column(cells, numbers, known, partial(faults.add, name))
+            elif kind is not Type.TEXT:
+                conversions[name] = (_as_days if kind is Type.DATE else _as_number)(selected, dtype)
+            is_plain = dtype in (pl.Float32, pl.Float64) and not known and kind is not Type.DATE
+            columns[name] = _Column(
+                cells, cells if is_plain else None, known, partial(faults.add, name)
+            )
         wanted = {name: step for name, step in conversions.items() if step is not None}
         results = frame.select(step.alias(str(i)) for i, step in enumerate(wanted.values()))
         for name, converted in zip(wanted, results, strict=True):
             columns[name] = columns[name]._replace(converted=converted)
         return columns
 
-    def _values(self, index: int, parts: dict[int | None, list[_Column]]) -> Array:
-        reader, states, (column,) = self._readers[index], self._states[index], parts[None]
-        cells, converted, known, reject = column
+    def _values(self, index: int, column: _Column) -> Any:
+        """A column of text, or else numbers. They are integers if no cell needed a second look."""
+        reader, (cells, converted, known, reject) = self._readers[index], column
+        if reader.field.type is Type.TEXT:
+            return _texts(cells, reader, reject)
         if known is None or converted is None:
             values = _numbers(column, reader.value)
-            if reader.input.kind is not Kind.NUMBER:
-                return states.reading(values, reject=reject)
             if reader.long_cuts and not cells.dtype.is_float():
                 values = _reread(
                     values, np.isin(values, list(reader.long_cuts)), column, reader.value
                 )
-            return states.reading(values, _deviations(column, parts.get(DEVIATION)), reject)
-        positions, is_flag = known.positions(converted), reader.input.kind is Kind.FLAG
+            return checked(reader.field, values, reject)
+        positions, is_flag = known.positions(converted), reader.field.type is Type.FLAG
+        values = positions & 1 if is_flag else positions
         if positions.max(initial=0) < known.count:
-            found: Array = positions.astype(states.dtype)
-            return ~found & 1 if is_flag else found
-        values = (positions & 1 if is_flag else positions).astype(np.float64)
-        values = _reread(values, positions >= known.count, column, reader.value, numeric=is_flag)
-        return states.reading(values, reject=reject)
+            return values
+        return _reread(
+            values.astype(float), positions >= known.count, column, reader.value, is_flag
+        )
+
+    def _reading(self, index: int, values: Any, errors: Array | None, reject: Reject) -> Array:
+        states = self._states[index]
+        if isinstance(values, pl.Series):
+            listed = states.input.values
+            positions = values.cast(pl.Enum(listed), strict=False).to_physical().cast(pl.Float64)
+            values = np.where(values.is_null(), np.nan, positions.fill_null(len(listed)))
+        return states.reading(values, errors, reject)
+
+    def _kept(self, index: int, values: Any) -> Array:
+        if not isinstance(values, pl.Series):
+            return np.asarray(values)
+        reported = index in self._schema.reported
+        return values.to_numpy() if reported else np.where(values.is_null(), np.nan, 0)
 
     def _confidences(self, index: int, parts: dict[int | None, list[_Column]]) -> Array:
         columns = [column for alike in parts.values() for column in alike]
@@ -191,6 +248,66 @@ class FrameReader:
             levels = [checked_confidences(_numbers(c, confidence), c.reject) for c in alike]
             confidences[event] = np.minimum(1, sum(levels)) if levels[1:] else levels[0]
         return confidences
+
+
+def _as_number(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
+    if dtype == pl.Decimal:  # a direct cast can miss the nearest float
+        return cells.cast(pl.String).cast(pl.Float64)
+    is_castable = dtype.is_integer() or dtype in (pl.Boolean, pl.String)
+    return cells.cast(pl.Float64, strict=False) if is_castable else None
+
+
+def _as_days(cells: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
+    if dtype == pl.String:
+        cells = cells.str.extract(_PLAIN_DATE).str.to_date("%Y-%m-%d", strict=False)
+    elif dtype not in (pl.Date, pl.Datetime):
+        return None
+    return cells.dt.date().to_physical().cast(pl.Float64)
+
+
+def _texts(cells: pl.Series, reader: FieldReader, reject: Reject) -> pl.Series:
+    """As `FieldReader.text` has each cell."""
+    cells = cells.alias("")
+    if (
+        cells.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Null)
+        and not cells.dtype.is_integer()
+    ):
+        spellings = cells.unique()
+        own = spellings.to_numpy() if cells.dtype.is_float() else spellings
+        cells = cells.replace_strict(
+            spellings, pl.Series([text_of(x) for x in own], dtype=pl.String)
+        )
+    texts = cells.cast(pl.String).str.strip_chars().str.normalize()
+    # Only a short or a marked text can be a blank or an error.
+    odd = texts.filter(
+        (texts.str.len_bytes() <= _LONGEST_BLANK) | texts.str.contains("(?i)^(#|err:)")
+    )
+    odd = odd.filter(
+        odd.str.to_lowercase().is_in(BLANKS) | odd.str.contains("(?i)^(#|err:)")
+    ).unique()
+    blanks = []
+    for text in odd:
+        try:
+            blanks += [text] * (reader.text(text) is None)
+        except BadCell as bad:
+            reject((texts == text).arg_true().to_numpy(), lambda _, bad=bad: bad)  # type: ignore[misc]
+            blanks.append(text)
+    return texts.replace(blanks, None) if blanks else texts
+
+
+def _certain(field: Field, values: Any, errors: Array | None, column: _Column) -> Any:
+    """As expressions take them."""
+    if isinstance(values, pl.Series):
+        return values
+    values = as_printed(values) if values.dtype.kind == "f" else values.astype(float)
+    hedged = None if errors is None else errors > 0
+    if field.type is Type.FLAG:
+        values = checked_confidences(values, column.reject)
+        hedged = (values > 0) & (values < 1)
+    if hedged is None or not hedged.any():
+        return values
+    column.reject(np.flatnonzero(hedged), lambda row: not_certain(column.cells[row], field))
+    return np.where(hedged, np.nan, values)
 
 
 def _deviations(column: _Column, errors: list[_Column] | None) -> Array | None:

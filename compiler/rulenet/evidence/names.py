@@ -1,7 +1,6 @@
 """Finds the input or event that a key of a case or the header of a column names."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,17 +8,17 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from rulenet.errors import RulenetError, closest, listing
-from rulenet.evidence.cells import BadCell, FieldReader
+from rulenet.evidence.cells import BadCell, FieldReader, not_certain
 from rulenet.language.unparse import two_meanings
 from rulenet.schema import Input, Kind, Schema
-from rulenet.words import Lookup, as_number, fold
+from rulenet.words import Lookup, as_number, as_words, loosely
 
 DEVIATION = -1  # in the place of an event: the cell holds the error of a reading
 
 
 class Key(NamedTuple):
-    input: int
-    event: int | None = None  # None where the cell holds the input's value
+    field: int
+    event: int | None = None  # None where the cell holds the field's value
 
 
 Layout = dict[str, Key]  # the columns that are read
@@ -32,17 +31,20 @@ class Keys(Lookup[Key]):
     """
 
     def __init__(self, schema: Schema) -> None:
-        entries = [(input.name, Key(index)) for index, input in enumerate(schema.inputs)]
-        names = {input.name for input in schema.inputs}
+        entries = [(name, Key(index)) for name, index in schema.positions.items()]
+        names = schema.positions
         for index, input in enumerate(schema.inputs):
             for event, receptor in enumerate(input.receptors):
                 if receptor != input.name:
                     entries.append((receptor, Key(index, event)))
-            others = [] if input.kind is Kind.FLAG else list(enumerate(input.values))
-            others += [(DEVIATION, f"{input.name}.sd")] * (input.kind is Kind.NUMBER)
-            entries += [(name, Key(index, event)) for event, name in others if name not in names]
-        super().__init__(entries, _loosely, _as_words)
-        self._open = {Key(i): FieldReader(x) for i, x in enumerate(schema.inputs) if x.open}
+            if input.kind is not Kind.FLAG and not input.source:
+                values = enumerate(input.values)
+                entries += [(v, Key(index, event)) for event, v in values if v not in names]
+        for index, field in enumerate(schema.fields):
+            if field.type.is_number and (error := f"{field.name}.sd") not in names:
+                entries.append((error, Key(index, DEVIATION)))
+        super().__init__(entries, loosely, as_words)
+        self._open = {Key(i): FieldReader.of(x) for i, x in enumerate(schema.inputs) if x.open}
 
     def all(self, name: str) -> Sequence[Key]:
         if keys := super().all(name):
@@ -51,17 +53,8 @@ class Keys(Lookup[Key]):
         for key in self._open.keys() & super().all(owner):
             with suppress(BadCell):
                 if not math.isnan(event := self._open[key].value(value)):
-                    return [Key(key.input, int(event))]
+                    return [Key(key.field, int(event))]
         return ()
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r" ?([=,]) ?", r"\1", fold(name))
-
-
-def _as_words(name: str) -> str:
-    """`Fuel Smell` is `fuel_smell`."""
-    return re.sub(r"(?<=\w)[ -](?=\w)", "_", _loosely(name))
 
 
 def refuse_two_meanings(input: Input, event: int, name: str) -> None:
@@ -73,20 +66,29 @@ def refuse_two_meanings(input: Input, event: int, name: str) -> None:
 
 
 def layout_of(schema: Schema, headers: Iterable[str]) -> Layout:
-    """Headers that name nothing are ignored, and so are inputs that no rule reads."""
+    """Headers that name nothing are ignored, and so are fields that are not needed."""
     keys, headers = Keys(schema), list(headers)
     found: dict[int, dict[int | None, list[str]]] = defaultdict(lambda: defaultdict(list))
     for header in headers:
         if (key := keys.get(header)) is not None:
-            found[key.input][key.event].append(header)
+            found[key.field][key.event].append(header)
 
     layout: Layout = {}
     missing = []
-    for index, input in enumerate(schema.inputs):
-        if not input.read or (input.chances and index not in found):
-            continue
-        columns = found[index]
+    for index in schema.plan({index for index in found if found[index].keys() - {DEVIATION}})[0]:
+        columns, name = found[index], schema.fields[index].name
         errors, own = columns.pop(DEVIATION, []), columns.pop(None, [])
+        if index in schema.computed_with:
+            doubts = errors + [
+                h for names in columns.values() for h in names if "=" in h or not own
+            ]
+            if doubts:
+                raise not_certain(doubts[0], schema.fields[index]).at("a column's name")
+            layout |= {_only(own, name): Key(index)} if own else {}
+            missing += [] if own else [name]
+            continue
+        if (input := schema.inputs[index]).chances and not (own or columns):
+            continue
         events = {event: names for event, names in columns.items() if event is not None}
         # A bare value may head an unrelated column, but `car=truck` can mean only one thing.
         rivals = [name for names in events.values() for name in names if "=" in name]
@@ -112,10 +114,10 @@ def receptor_columns(schema: Schema, headers: tuple[str, ...]) -> list[str]:
     """The header of each receptor, or nothing if no header names one."""
     keys, found = Keys(schema), defaultdict(list)
     for header in headers:
-        if (key := keys.get(header)) and key.event != DEVIATION:
-            is_flag = schema.inputs[key.input].kind is Kind.FLAG
+        if (key := keys.get(header)) and key.event != DEVIATION and key.field < len(schema.inputs):
+            is_flag = schema.inputs[key.field].kind is Kind.FLAG
             if key.event is not None or is_flag:
-                found[schema.input_slices[key.input].start + (key.event or 0)].append(header)
+                found[schema.input_slices[key.field].start + (key.event or 0)].append(header)
     if found and (missing := [name for i, name in enumerate(schema.receptors) if i not in found]):
         raise _missing(missing, [h for h in headers if keys.get(h) is None], list(headers))
     return [_only(found[i], schema.receptors[i]) for i in sorted(found)]
@@ -124,9 +126,7 @@ def receptor_columns(schema: Schema, headers: tuple[str, ...]) -> list[str]:
 def _only(headers: list[str], meaning: str) -> str:
     """One that has to be taken as other words gives way to one that need not."""
     loose = [
-        h
-        for h in headers
-        if _loosely(h) != _loosely(meaning) and _as_words(h) == _as_words(meaning)
+        h for h in headers if loosely(h) != loosely(meaning) and as_words(h) == as_words(meaning)
     ]
     headers = [header for header in headers if header not in loose] or headers
     if len(headers) > 1:

@@ -1,11 +1,11 @@
-"""The one stage from fields to states: a column of an input's values as its *reading*.
+"""The one stage from fields to states: checks and computes values, and makes *readings* of them.
 
 A reading is a state for each row if all are certain or blank; else (events, rows) confidences.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache, cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,8 +13,9 @@ import numpy as np
 
 from rulenet.errors import listing
 from rulenet.evidence.cells import BadCell, no_confidence, text_of
+from rulenet.expression import Type, evaluate, tidied
 from rulenet.network import Array
-from rulenet.schema import Input, Kind
+from rulenet.schema import Field, Input, Kind, Schema
 
 BLANK_STATE = -1
 
@@ -35,6 +36,46 @@ def checked_confidences(levels: Array, reject: Reject = raise_first) -> Array:
     return np.where(wrong, np.nan, levels)
 
 
+def checked(field: Field, values: Array, reject: Reject = raise_first) -> Array:
+    """With blanks for the numbers that are outside the field's type or range."""
+    tests: list[tuple[Array, str, str]] = []
+    if field.type is Type.INTEGER:
+        tests.append(
+            (values > np.floor(values), "is not a whole number", f"{field.name} is an integer")
+        )
+    if span := field.range:
+        help = f"{field.name} lies in {span.spelled(field.format)}"
+        numbers = as_printed(values)
+        tests.append(((numbers < span.first) | (numbers > span.last), "is out of range", help))
+    for wrong, fault, help in tests:
+        if wrong.any():
+            reject(np.flatnonzero(wrong), partial(_misfit, field, values, fault, help))
+            values = np.where(wrong, np.nan, values)
+    return values
+
+
+def _misfit(field: Field, values: Array, fault: str, help: str, row: int) -> BadCell:
+    return BadCell(field.format(float(str(values[row]))), fault, help)
+
+
+def computed(
+    schema: Schema, order: Sequence[int], values: dict[int, Any], m: Any
+) -> dict[int, Any]:
+    """The values of some computed fields. `m` is as for `evaluate`.
+
+    They are tidied only on their way out, so that one tidying never adds to another.
+    """
+    raw, results = {schema.fields[index].name: value for index, value in values.items()}, {}
+    for index in order:
+        field = schema.fields[index]
+        assert field.expression is not None
+        results[index] = raw[field.name] = evaluate(field.expression, raw, m)
+        if field.type is Type.NUMBER:
+            with np.errstate(all="ignore"):
+                results[index] = tidied(m, results[index])
+    return results
+
+
 class States:
     def __init__(self, input: Input) -> None:
         self.input = input
@@ -46,6 +87,9 @@ class States:
     ) -> Array:
         """`deviations` are the rows' own errors of a number, where they are not NaN."""
         input = self.input
+        if values.dtype.kind != "f":  # the positions of events, or 1 and 0 for yes and no
+            found: Array = values.astype(self.dtype)
+            return found ^ 1 if input.kind is Kind.FLAG else found
         if input.kind is Kind.NUMBER:
             states = self._ranges(values, reject)
             if not (input.smooth or input.error or deviations is not None):
@@ -115,7 +159,8 @@ class States:
     def _blur(self, confidences: Array, numbers: Array, errors: Array) -> None:
         """Each range gets its normal probability, given that the truth lies in one of them."""
         rows = np.flatnonzero((errors > 0) & np.isfinite(numbers))
-        ends = np.array([span[:2] for span in self.input.ranges]).T[:, :, None]
+        rounding = np.array([-0.5, 0.5]) * self.input.field.whole
+        ends = (np.array([span[:2] for span in self.input.ranges]) + rounding).T[:, :, None]
         with np.errstate(over="ignore"):
             low, high = (ends - numbers[rows]) / errors[rows]
         # Tails are subtracted on their own side, so that a remote range keeps its digits.

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,16 @@ from rulenet.explain.grounds import Ground, RuleGrounds, SynapseGrounds
 from rulenet.explain.view import Names, NetworkView, RulesView
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.results import STATUS_NAMES, Answers, Options, Status
+from rulenet.runtime.results import (
+    STATUS_NAMES,
+    Answers,
+    Options,
+    Status,
+    answer_column,
+    cells_of,
+    in_words,
+)
+from rulenet.schema import Policy
 
 WINNERS = 10
 NEAREST = 3
@@ -38,6 +48,7 @@ class Account:
     needs: tuple[str, ...]  # the blank inputs that an incomplete answer waits for
     pivots: tuple["Pivot", ...]
     estimated: bool  # its scores are estimates
+    competes: bool  # its values do, rather than being gathered or reported
 
 
 @dataclass(frozen=True)
@@ -83,11 +94,15 @@ class Explainer:
         grounds = RuleGrounds(dag, evidence) if dag else SynapseGrounds(self._view, evidence)
         trials = _Trials(evaluator, evidence, options)
         accounts, objections = [], []
+        needs = {} if dag is None else evaluator.why.needs(evidence, answers)
         for index, values in enumerate(self._schema.output_slices):
             output, status = self._schema.outputs[index], answers.outputs[index].status[0]
             scores, decisions = answers.scores[0], range(values.start, values.stop)
             winners = (np.flatnonzero(answers.winners(index)[0]) + values.start).tolist()
-            told = winners[:WINNERS] or _nearest(grounds, answers, decisions)
+            told = winners[: None if output.gathers else WINNERS] or _nearest(
+                grounds, answers, decisions
+            )
+            told *= output.policy is not Policy.REPORT
             incomplete = status == Status.INCOMPLETE
             accounts.append(
                 Account(
@@ -97,9 +112,12 @@ class Explainer:
                     dict(zip(output.values, scores[values].tolist(), strict=True)),
                     float(scores[len(self._schema.decisions) + index]),
                     tuple(_scored(grounds, answers, d, d in winners, incomplete) for d in told),
-                    tuple(evaluator.why.needs(evidence, index) if incomplete else ()),
+                    tuple(compress(needs[index].names, needs[index].needed[0]))
+                    if incomplete
+                    else (),
                     trials.pivots(answers, index),
                     answers.outputs[index].estimated,
+                    output.competes,
                 )
             )
             for decision in filter(decisions.__contains__, doubted):
@@ -181,11 +199,14 @@ class Pivot:
 
 def _in_words(answers: Answers, index: int) -> list[str]:
     """What each row decides for one output, in words."""
-    output = answers.schema.outputs[index]
-    values, nothing = np.array(output.values, object), "false" if output.yes_no else "no decision"
+    cells, statuses = cells_of(answer_column(answers, index)), answers.outputs[index].status
     return [
-        "incomplete" if status == Status.INCOMPLETE else "|".join(values[wins]) or nothing
-        for wins, status in zip(answers.winners(index), answers.outputs[index].status, strict=True)
+        "incomplete"
+        if status == Status.INCOMPLETE
+        else "no decision"
+        if cell is None
+        else in_words(cell)
+        for cell, status in zip(cells, statuses.tolist(), strict=True)
     ]
 
 
@@ -208,11 +229,14 @@ class _Trials:
         for first in range(0, len(self._trials), _ROWS_PER_BATCH):
             trials = self._trials[first : first + _ROWS_PER_BATCH]
             given = np.where(evidence.unknown[0], np.nan, evidence.receptors[0])[:, None]
-            given = given.repeat(len(trials), 1)
+            given, values = (
+                given.repeat(len(trials), 1),
+                evidence.values.take(np.zeros(len(trials), int)),
+            )
             for row, (input, state, _) in enumerate(trials):
                 events = given[schema.input_slices[input], row]
                 events[:] = np.arange(len(events)) == state
-            self._answers.append(evaluator.answers(Evidence.weigh(schema, given), options))
+            self._answers.append(evaluator.answers(Evidence.weigh(schema, given, values), options))
 
     def pivots(self, now: Answers, output: int) -> tuple[Pivot, ...]:
         """The inputs that matter most to one output, the foremost first."""

@@ -1,12 +1,13 @@
 """One compiled network, as the documents that the page asks for. Neurons are asked for by name."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from rulenet.checking.regions import cell
+from rulenet.checking.examples import cell, usual
 from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError, printable
 from rulenet.evidence.batch import Evidence
@@ -16,10 +17,11 @@ from rulenet.explain.paths import ExcitationPath
 from rulenet.explain.ticks import wave
 from rulenet.explain.view import NetworkView
 from rulenet.explorer import picture
+from rulenet.expression import Type
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.results import Answers, Options
-from rulenet.schema import Input
+from rulenet.schema import Input, Policy, Schema
 from rulenet.target import TARGETS
 
 Document = dict[str, Any]
@@ -52,7 +54,7 @@ class Scene:
             "neurons": neurons,
             "synapses": synapses,
             "large": not picture.fits_whole(self._network),
-            "inputs": [control(input) for input in self._schema.inputs],
+            "inputs": list(controls(self._schema)),
             "decisions": self._decisions,
         }
 
@@ -140,7 +142,8 @@ class Scene:
             }
             for decision in ranked[:RANKED]
         ]
-        return {"entries": entries, "nothing": "false" if described.yes_no else "no decision"}
+        nothing = "false" if described.yes_no else "no decision" if described.competes else None
+        return {"entries": entries * (described.policy is not Policy.REPORT), "nothing": nothing}
 
     def _light(self, evidence: Evidence, behind: str | None, tick: int | None) -> Document:
         """The excitation of each neuron that has any, and the neurons of the dynamic path."""
@@ -160,15 +163,33 @@ class Scene:
         return {"levels": levels, "lit": [neuron for neuron in path.lit if neuron in levels]}
 
 
-def control(input: Input) -> dict[str, Any]:
-    """Each event comes with the cell that makes it certain."""
-    return {
-        "name": input.name,
-        "kind": input.kind,
-        "read": input.read,
-        "events": [{"name": name, "cell": cell(input, i)} for i, name in enumerate(input.events)],
-        "scale": _scale(input) if input.ranges else None,
-    }
+def controls(schema: Schema) -> Iterator[Document]:
+    """One for each field that is given. Each event comes with the cell that makes it certain."""
+    for name, usual_cell in usual(schema).items():
+        field = schema.fields[index := schema.positions[name]]
+        input = schema.inputs[index] if index < len(schema.inputs) else None
+        kind = (
+            field.type
+            if field.type is Type.GROUP
+            else "flag"
+            if field.type is Type.FLAG
+            else "number"
+        )
+        # What an expression reads takes no confidences, and so is only typed.
+        events = (
+            input.events
+            if input and (kind != "number" or index not in schema.computed_with)
+            else ()
+        )
+        yield {
+            "name": name,
+            "kind": kind,
+            "read": index in schema.wanted,
+            "cell": usual_cell,
+            "receptor": schema.input_slices[index].start if input else 0,
+            "events": [{"name": x, "cell": cell(input, i)} for i, x in enumerate(events) if input],
+            "scale": _scale(input) if input and input.ranges and field.type.is_number else None,
+        }
 
 
 def _scale(input: Input) -> dict[str, float] | None:
@@ -181,6 +202,7 @@ def _scale(input: Input) -> dict[str, float] | None:
     if not 1e-9 < high - low < 1e15:
         return None
     digits = -math.floor(math.log10((high - low) / _LEAST_STEPS))
+    digits = min(digits, 0) if input.field.whole else digits
     step, least, most = 10.0**-digits, round(low, digits), round(high, digits)
     return {
         "min": round(least + step * (least < low), digits),

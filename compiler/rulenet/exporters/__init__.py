@@ -6,6 +6,8 @@ from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
 from rulenet.files import PathLike, replacing
 
+_NETWORK_ONLY = {".onnx": "ONNX", ".v": "Verilog", ".sv": "Verilog"}
+
 
 def export(compiled: Compiled, path: PathLike) -> None:
     """In the format that the file's suffix names."""
@@ -15,6 +17,12 @@ def export(compiled: Compiled, path: PathLike) -> None:
 
 
 def _content(compiled: Compiled, path: Path) -> bytes:
+    computed = [output.name for output in compiled.schema.outputs if output.amounts]
+    if computed and (format := _NETWORK_ONLY.get(path.suffix.lower())):
+        message = (
+            f"{format} holds the network alone, and cannot carry the amounts of `{computed[0]}`"
+        )
+        raise RulenetError(message, "export rules whose outputs have plain values")
     match path.suffix.lower():
         case ".onnx":
             from rulenet.exporters.onnx import to_onnx

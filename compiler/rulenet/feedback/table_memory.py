@@ -92,9 +92,8 @@ class TableMemory:
         self.schema = Schema(tuple(column.input for column in self.columns), ())
         widths = [column.width for column in self.columns]
         check_size(len(patterns), sum(widths))
-        readings = FrameReader(self.schema, {name: Key(i) for i, name in enumerate(names)}).read(
-            patterns
-        )
+        reader = FrameReader(self.schema, {name: Key(i) for i, name in enumerate(names)})
+        readings = reader.read(patterns).readings
         self.memory = Hopfield(self._encoded(readings), rule, widths)
         self.statuses: Counter[str] = Counter()  # of the probes so far
         self._bounds = np.cumsum(widths[:-1], dtype=int)
@@ -107,7 +106,7 @@ class TableMemory:
         for batch in probes.batches(probes.headers):
             for start in range(0, max(len(batch), 1), size):
                 frame, done = batch.slice(start, size), self.statuses.total()
-                readings = reader.read(frame, done + 1)
+                readings = reader.read(frame, done + 1).readings
                 if not done:
                     self._refuse_labels(readings)
                 yield frame.with_columns(self._repaired(readings, headers))

@@ -9,7 +9,7 @@ import numpy as np
 
 from rulenet.errors import RulenetError
 from rulenet.importers import checked_name
-from rulenet.language.unparse import comparison, equality, input_line, one_of, output_lines
+from rulenet.language.unparse import comparison, equality, input_line, one_of, output_lines, spell
 from rulenet.schema import BLANK, Input, Output, Range, cut_at, format_number
 from rulenet.words import natural_order
 
@@ -65,7 +65,7 @@ def _branches(nodes: Any, features: list[str], predictions: list[str]) -> Iterat
             yield start + equality(_OUTPUT, predictions[node])
             continue
         feature, left = features[read[node]], blank_left[node]
-        tests = [one_of(feature, [BLANK])]
+        tests = [one_of(spell(feature), [BLANK])]
         # An infinite threshold parts the missing values from all the others.
         if math.isfinite(thresholds[node]):
             sides = cut_at([Range(-math.inf, _last_left(thresholds[node]), False, True)])

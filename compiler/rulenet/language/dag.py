@@ -1,26 +1,33 @@
 """Conditions to nodes of the DAG, folding constants and sharing equal subexpressions on the way."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from functools import reduce
 
 from lark import Token
 
 from rulenet import limits
+from rulenet.language import unparse
 from rulenet.language.resolver import NO, Fact, Resolver
 from rulenet.language.syntax import (
     Atom,
     Condition,
     Logic,
     Mistake,
+    OneOf,
     Problems,
     Within,
     atoms_in,
     span_of,
+    spanning,
 )
 from rulenet.rulebase import Node, Op, Span
-from rulenet.schema import Kind, Output, Schema
+from rulenet.schema import Input, Kind, Output, Policy, Range, Schema
 
 _FLAT_RUN = 8
+_LARGEST_TOTAL = 2**50  # which float64 adds exactly
 _PRIME = 2**61 - 1
 _RECEPTOR_SHIFT, _WIDTH_SHIFT = 96, 64
 
@@ -54,6 +61,18 @@ class DagBuilder:
         """An operand counts once for each time that it is listed."""
         ordered = self._ordered(operands)
         return self._shared_node(Node(Op.ATLEAST, ordered, quorum, (1,) * len(ordered)))
+
+    def reaching(self, quorum: int, weights: dict[int, int]) -> int:
+        """That the weights of the operands that hold add up to the quorum. They may be negative."""
+        positive = Counter[int]()
+        for operand, weight in weights.items():
+            positive[operand if weight >= 0 else self.none_of([operand])] += abs(weight)
+            quorum -= min(weight, 0)
+        if not 0 < quorum <= positive.total():
+            return self.true if quorum <= 0 else self.false
+        ordered, unit = self._ordered(+positive), math.gcd(*positive.values())
+        shares = tuple(positive[operand] // unit for operand in ordered)
+        return self._shared_node(Node(Op.ATLEAST, ordered, -(-quorum // unit), shares))
 
     def odd_of(self, operands: Iterable[int]) -> int:
         def either(a: int, b: int) -> int:
@@ -155,8 +174,9 @@ class Conditions:
             if input.kind is Kind.FLAG and input.blank_is_value
         }
 
-    def operands(self, condition: Condition) -> list[int]:
-        """The nodes that a condition joins by `&`."""
+    def operands(self, condition: Condition, keyword: Token) -> list[int]:
+        """The nodes that the condition after a keyword joins by `&`."""
+        self._keyword = keyword
         if isinstance(condition, Logic) and condition.operator == "and":
             return [self._node(operand, 1) for operand in condition.operands]
         return [self._node(condition, 0)]
@@ -165,7 +185,7 @@ class Conditions:
         facts: list[Fact] = []
         for test in atoms_in([condition]):
             with self._problems:
-                owner, positions, _ = self._resolver.test(test)
+                owner, positions, *_ = self._resolver.test(test)
                 if isinstance(owner, Output):
                     facts += [(owner.name, 0 if p == NO else p) for p in positions]
         return facts
@@ -180,13 +200,13 @@ class Conditions:
                 self._noes[not_no] = node + 1
                 return not_no
             return node
-        if not isinstance(condition, Logic):
+        if isinstance(condition, OneOf | Within):
             return self._test(condition)
+        assert isinstance(condition, Logic)
         if depth > limits.NESTING:
-            test = atoms_in([condition])[0]
             message = f"this condition is nested more than {limits.NESTING} deep"
             help = "name a part of it in a rule of its own"
-            raise Mistake(test if isinstance(test, Token) else test.subject, message, help)
+            raise Mistake(self._keyword, message, help)
         negated ^= condition.operator == "not"
         operands = [self._node(operand, depth + 1, negated) for operand in condition.operands]
         match condition.operator:
@@ -204,11 +224,13 @@ class Conditions:
 
     def _test(self, test: Atom) -> int:
         try:
-            owner, positions, order = self._resolver.test(test)
+            owner, positions, order, spans = self._resolver.test(test)
         except Mistake as mistake:
             self._problems.add(mistake.problem)
             return self.dag.false
-        if isinstance(positions, range):
+        if isinstance(owner, Output) and spans:
+            node = self.dag.any_of([self._gathered(owner, span, test) for span in spans])
+        elif isinstance(positions, range):
             if owner.name not in self._ascending:
                 self._ascending[owner.name] = [self._value(owner.name, p) for p in order]
             node = self.dag.run_of(self._ascending[owner.name], positions)
@@ -218,9 +240,45 @@ class Conditions:
         self.spans.setdefault(node, (start, end))
         if isinstance(test, Token):
             self._bare[test.value] = node
-        elif isinstance(test, Within) and node != self.dag.false:
-            self.names.setdefault(node, " ".join(self._problems.text[start:end].split()))
+        elif (isinstance(test, Within) or spans) and node not in (self.dag.false, self.dag.true):
+            written = " ".join(self._problems.text[start:end].split())
+            if (
+                isinstance(test, Within)
+                and isinstance(owner, Input)
+                and test.subject.type == "FIELD"
+            ):
+                written = unparse.within(owner.field, test.range)
+            self.names.setdefault(node, written)
         return node
+
+    def _gathered(self, output: Output, span: Range, test: Atom) -> int:
+        """That a sum, a minimum or a maximum lies in the span."""
+        dag, given = self.dag, enumerate(amount.value for amount in output.amounts)
+        amounts = {self.facts[output.name, i]: x for i, x in given if isinstance(x, float)}
+        if not output.adds:
+            inside = [node for node, x in amounts.items() if span.first <= x <= span.last]
+            beyond = (
+                node
+                for node, x in amounts.items()
+                if (x < span.first if output.policy is Policy.MIN else x > span.last)
+            )
+            return dag.all_of([dag.any_of(inside), dag.none_of(beyond)])
+
+        exact = {node: Fraction(repr(x)) for node, x in amounts.items()}
+        unit = math.lcm(*(x.denominator for x in exact.values()))
+        weights = {node: int(x * unit) for node, x in exact.items()}
+        if sum(map(abs, weights.values())) > _LARGEST_TOTAL:
+            message = f"the amounts of `{output.name}` have too many digits to test their sum"
+            raise Mistake(spanning(test, "", ""), message, "round them")
+
+        def above(bound: float, or_equal: bool) -> int:
+            if math.isinf(bound):
+                return dag.true if bound < 0 else dag.false
+            scaled = Fraction(repr(bound)) * unit
+            return dag.reaching(math.ceil(scaled) if or_equal else math.floor(scaled) + 1, weights)
+
+        too_high = above(span.high, not span.high_closed)
+        return dag.all_of([above(span.low, span.low_closed), dag.none_of([too_high])])
 
     def _value(self, owner: str, position: int) -> int:
         if position == NO:

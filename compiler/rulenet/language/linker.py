@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from lark import Token
 
@@ -13,7 +14,7 @@ from rulenet.language.resolver import Fact, Resolver
 from rulenet.language.syntax import Conclusion, Mistake, Problems, RuleFile
 from rulenet.language.vocabulary import Vocabulary
 from rulenet.rulebase import Rule, RuleBase
-from rulenet.schema import Output, Schema
+from rulenet.schema import Output, Policy, Schema
 from rulenet.target import TARGETS
 
 # A branch by its index, a fact as the rules give it, or an output's `otherwise` by its name.
@@ -23,7 +24,14 @@ Step = int | Fact | str
 def link(file: RuleFile, vocabulary: Vocabulary, problems: Problems) -> RuleBase:
     resolver, target = Resolver(vocabulary), _target(file, problems)
     outputs = _with_payoffs(vocabulary.outputs, file, resolver, problems)
-    schema = Schema(tuple(vocabulary.inputs), outputs)
+    schema = Schema(tuple(vocabulary.inputs), outputs, vocabulary.operands)
+    names: set[str] = set()
+    for name, *_ in file.named:
+        if name in names:
+            problems.add(
+                Mistake(name, f"two rules are named `{name}`", "give each its own").problem
+            )
+        names.add(name)
     linker = _Linker(file, vocabulary, schema, resolver, problems)
     for step in linker.steps():
         linker.take(step)
@@ -47,6 +55,8 @@ class _Linker:
         self.dag = self.conditions.dag
         self.owners = {n: o for n, o in vocabulary.owners.items() if isinstance(o, Output)}
         self.chained = not vocabulary.read.isdisjoint(self.owners)
+        self.owners |= {out.name: out for out in schema.outputs if out.policy is Policy.REPORT}
+        self.headings = file.headings
 
         self.concluded: list[list[Fact]] = []
         self.support: dict[Fact, list[int]] = defaultdict(list)
@@ -95,7 +105,8 @@ class _Linker:
     def finish(self, target: str | None) -> RuleBase:
         self.dag.line = 0
         names = [output.name for output in self.schema.outputs]
-        unmatched = tuple(self._unmatched(name) for name in names)
+        competing = {name for name in names if self.owners[name].competes}
+        unmatched = tuple(self._unmatched(n) if n in competing else self.dag.false for n in names)
         facts = self.conditions.facts
         return RuleBase(
             text=self.problems.text,
@@ -112,6 +123,7 @@ class _Linker:
             lines=self.dag.lines,
             spans=self.conditions.spans,
             target=target,
+            computed=tuple(name for name, owner in self.owners.items() if owner.amounts),
         )
 
     def _facts(self, name: str) -> list[Fact]:
@@ -154,7 +166,7 @@ class _Linker:
         self.dag.line = keyword.line or 0
         operands = []
         with self.problems:
-            operands = self.conditions.operands(condition)
+            operands = self.conditions.operands(condition, keyword)
         self.operands[index] = tuple(operands)
         if parent is not None:
             operands.append(self.firing[parent])
@@ -165,6 +177,8 @@ class _Linker:
         dag.line = 0
         support = self.support.get(fact, ())
         operands = [self.firing[branch] for branch in support]
+        if self.owners[name].policy is Policy.REPORT:
+            operands = [dag.true]
         if self.owners[name].ranked:
             ruled, higher = dag.any_of(operands), self.outranking.get(name, dag.false)
             operands = [dag.all_of([ruled, dag.none_of([higher])])]
@@ -198,10 +212,29 @@ class _Linker:
                 guard = None if parent is None else self.firing[parent]
                 nodes = tuple([facts[fact] for fact in dict.fromkeys(self.concluded[index])])
                 place = _place(keyword, conclusions[-1])
-                yield Rule(*place, self.firing[index], guard, self.operands[index], nodes)
+                yield Rule(
+                    *place,
+                    self.firing[index],
+                    guard,
+                    self.operands[index],
+                    nodes,
+                    **self._heading(keyword),
+                )
         for name, (position, keyword, conclusion) in self.defaults.items():
             place, nodes = _place(keyword, conclusion), (facts[name, position],)
-            yield Rule(*place, self.unmatched[name], None, (), nodes, otherwise=True)
+            yield Rule(
+                *place,
+                self.unmatched[name],
+                None,
+                (),
+                nodes,
+                otherwise=True,
+                **self._heading(keyword),
+            )
+
+    def _heading(self, keyword: Token) -> dict[str, Any]:
+        named = self.headings.get(keyword.start_pos)
+        return {"name": named.name.value, "title": named.title} if named else {}
 
 
 def _target(file: RuleFile, problems: Problems) -> str | None:
@@ -227,8 +260,10 @@ def _with_payoffs(
         with problems:
             name, position = resolver.conclusion(conclusion)
             value = conclusion.value
-            if name not in payoffs:
-                raise Mistake(value, f"`{value}` is not a decision", "only outputs have payoffs")
+            if name not in payoffs or any(out.amounts for out in outputs if out.name == name):
+                raise Mistake(
+                    value, f"`{value}` is not a decision", "only the values of outputs have payoffs"
+                )
             if position in payoffs[name]:
                 raise Mistake(value, f"`{value}` has a second payoff", "keep one of them")
             if abs(finite(amount)) > 1e38:

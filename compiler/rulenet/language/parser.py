@@ -2,21 +2,26 @@
 
 import math
 import re
+from datetime import date
 from functools import cache
 from importlib.resources import files
-from typing import Any, cast
+from typing import Any, NamedTuple, TypeGuard, cast
 
 from lark import Lark, TextSlice, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from rulenet.errors import Problem
+from rulenet.expression import days_of
 from rulenet.language.syntax import (
+    Call,
     Conclusion,
     Condition,
     Entry,
     If,
     InputDeclaration,
+    Let,
     Logic,
     Mistake,
+    Named,
     OneOf,
     Otherwise,
     OutputDeclaration,
@@ -25,11 +30,15 @@ from rulenet.language.syntax import (
     Statement,
     TargetLine,
     Within,
+    ends_of,
+    spanning,
 )
 from rulenet.language.unparse import spell, unquote
 from rulenet.schema import BLANK, OTHERS, TRUE, Policy, Range, format_number, too_long
 
-_STATEMENT_START = re.compile(r"^(if|input|output|payoff|otherwise)\b", re.IGNORECASE | re.M)
+_STATEMENT_START = re.compile(
+    r"^(if|input|let|output|payoff|rule|otherwise)\b", re.IGNORECASE | re.M
+)
 
 _LEAST_LEVEL = 1e-30
 
@@ -39,7 +48,8 @@ _CHARACTER_HELP = {
     '"': "this quote is not closed on its line",
     "≤≥≠": "write <=, >= or !=",
     "−–—": "write a minus sign as -",
-    "/": "a comment starts with #",
+    "^": "there are no powers; multiply, as in x * x",
+    "%": "% follows a number at once, as in 12%; there is no remainder",
     "\0": "this is not UTF-8 text; save the file as UTF-8",
 }
 _QUOTE_HELP = 'put a name with other characters in double quotes, as in "4-door"'
@@ -50,8 +60,8 @@ _EXPECTED = {
     "RBRACE": "`,` or `}`",
     "RSQB": "`]` or `)`",
     "RPAR": "an operator or `)`",
-    "IF BANG": "a condition",
-    "IF INPUT": "a new statement: `if`, `otherwise`, `input`, `output` or `payoff`",
+    "IF BANG": "a condition or a value",
+    "IF INPUT": "a new statement: `if`, `otherwise`, `input`, `let`, `output` or `payoff`",
     "IF": "a conclusion or `if`",
     "BANG": "a condition",
     "NAME NUMBER": "a value",
@@ -111,6 +121,12 @@ def _stray_token(error: UnexpectedToken) -> Problem:
     if token.type == "$END":
         end = token.end_pos or 0
         return Problem("the rules end too early", end, end + 1, help)
+    if token == "/":
+        help += "; a comment starts with #"
+    elif token in ("<", "<=", ">", ">=") and "THEN" in accepted:
+        help = "comparisons do not chain; write `1 < x & x < 5`, or `x in (1, 5)`"
+    elif token in ("<", ">") and "NUMBER" in accepted:
+        help += "; the comparisons are <, <=, >, >=, = and !=, and `then` follows a condition"
     if "NAME" in accepted and token.type != "STRING" and token.isalpha() and "IF" not in accepted:
         help += f"; as a name, write {spell(token)}"
     return Mistake(token, f"unexpected `{token}`", help).problem
@@ -139,6 +155,13 @@ def finite(number: Token) -> float:
     return value
 
 
+def day_number(token: Token) -> float:
+    try:
+        return days_of(date.fromisoformat(token))
+    except ValueError:
+        raise Mistake(token, f"there is no date {token}", "write it as YYYY-MM-DD") from None
+
+
 def _bound(number: Token) -> float:
     return float(number) if number[-1] in "fF" else finite(number)
 
@@ -162,6 +185,31 @@ def _joined(operator: str, operands: list[Condition]) -> Logic:
         else:
             flat.append(operand)
     return Logic(operator, flat)
+
+
+def compared(comparator: str, bound: float) -> Range:
+    """The numbers that stand in this relation to the bound."""
+    if comparator.startswith("<"):
+        return Range(-math.inf, bound, False, comparator.endswith("="))
+    return Range(bound, math.inf, comparator.endswith("="), False)
+
+
+class _Bracketed(NamedTuple):
+    opening: Token
+    low: Condition
+    high: Condition
+    closing: Token
+
+    def range(self) -> Range:
+        ends = []
+        for end in (self.low, self.high):
+            if not (isinstance(end, Token) and end.type in ("NUMBER", "DATE")):
+                raise Mistake(
+                    spanning(end, "", ""), "a declared range has numbers or dates as its ends"
+                )
+            ends.append(day_number(end) if end.type == "DATE" else _bound(end))
+        span = Range(ends[0], ends[1], self.opening == "[", self.closing == "]")
+        return _checked(span, self.opening, self.closing)
 
 
 class _Syntax(Transformer[Token, list[Statement]]):
@@ -191,7 +239,7 @@ class _Syntax(Transformer[Token, list[Statement]]):
 
     def entry(self, parts: list[Any]) -> Entry:
         value, band, chance = parts
-        return Entry(value, band and band[0], chance)
+        return Entry(value, band and band.range(), chance)
 
     def others(self, parts: list[Token]) -> Entry:
         return Entry(parts[0], chance=parts[1])
@@ -215,10 +263,16 @@ class _Syntax(Transformer[Token, list[Statement]]):
     def choice(self, parts: list[Token]) -> Entry:
         return Entry(parts[0], chance=parts[1])
 
-    def range(self, parts: list[Token]) -> tuple[Range, Token]:
+    def range(self, parts: list[Any]) -> _Bracketed:
         opening, low, _, high, closing = parts
-        span = Range(_bound(low), _bound(high), opening == "[", closing == "]")
-        return _checked(span, opening, closing), closing
+        return _Bracketed(opening, low, high, closing)
+
+    def let(self, parts: list[Any]) -> Let:
+        return Let(parts[1], parts[2])
+
+    def named(self, parts: list[Any]) -> Named:
+        _, name, title, statement = parts
+        return Named(name, str(title or ""), statement)
 
     def yes_no_output(self, parts: list[Token]) -> OutputDeclaration:
         name, level = parts
@@ -250,8 +304,18 @@ class _Syntax(Transformer[Token, list[Statement]]):
     def conclusions(self, conclusions: list[Conclusion]) -> list[Conclusion]:
         return conclusions
 
-    def conclusion(self, parts: list[Token]) -> Conclusion:
-        return Conclusion(parts[0] if len(parts) == 2 else None, parts[-1])
+    def conclusion(self, parts: list[Any]) -> Conclusion:
+        subject, value = parts[0] if len(parts) == 2 else None, parts[-1]
+        if isinstance(value, Token):
+            return Conclusion(subject, value)
+        return Conclusion(subject, spanning(value, "EXPRESSION", "this expression"), value)
+
+    def addition(self, parts: list[Any]) -> Conclusion:
+        return self.conclusion(parts)._replace(adds=True)
+
+    def conditional(self, parts: list[Any]) -> Call:
+        keyword, test, then, _, otherwise = parts
+        return Call(keyword.update(value="if"), [test, then, otherwise], ends_of(otherwise)[1])
 
     def condition(self, operands: list[Condition]) -> Logic:
         return Logic("or", operands)
@@ -262,37 +326,94 @@ class _Syntax(Transformer[Token, list[Statement]]):
     def conjunction(self, operands: list[Condition]) -> Logic:
         return _joined("and", operands)
 
-    def negation(self, operands: list[Condition]) -> Logic:
-        return Logic("not", operands)
+    def negation(self, parts: list[Condition]) -> Logic:
+        return Logic("not", parts[-1:])
 
     def atleast(self, parts: list[Any]) -> Logic:
-        count, *operands = parts
+        _, count, *operands = parts
         if not (float(count).is_integer() and 1 <= float(count) <= len(operands)):
             help = f"count from 1 to {len(operands)}, the number of conditions listed"
             raise Mistake(count, f"`atleast` cannot count to {count}", help)
         return Logic("atleast", operands, int(float(count)))
 
-    def one_of(self, parts: list[Token]) -> OneOf:
-        return OneOf(parts[0], (parts[1],), parts[1])
+    def one_of(self, parts: list[Condition]) -> Condition:
+        return _one_of(parts[0], parts[1:], ends_of(parts[1])[1])
 
-    def listed(self, parts: list[Token]) -> OneOf:
-        return OneOf(parts[0], tuple(parts[1:-1]), parts[-1])
-
-    def other_than(self, parts: list[Token]) -> Logic:
+    def other_than(self, parts: list[Condition]) -> Logic:
         return Logic("not", [self.one_of(parts)])
+
+    def listed(self, parts: list[Any]) -> Condition:
+        subject, negated, *values, last = parts
+        test = _one_of(subject, values, last)
+        return Logic("not", [test]) if negated else test
+
+    def within(self, parts: list[Any]) -> Condition:
+        subject, negated, (opening, low, high, closing) = parts
+        test: Condition
+        if _is_name(subject) and _is_number(low) and _is_number(high):
+            test = Within(subject, parts[2].range(), closing)
+        elif isinstance(low, Token) and low.type == "STRING":
+            raise Mistake(opening, "a range has numbers or dates", "list values in { }", closing)
+        else:
+            above = _infix(opening, ">" + "=" * (opening == "["), subject, low)
+            test = Logic(
+                "and", [above, _infix(closing, "<" + "=" * (closing == "]"), subject, high)]
+            )
+        return Logic("not", [test]) if negated else test
+
+    def comparison(self, parts: list[Any]) -> Within | Call:
+        subject, comparator, number = parts
+        if not (_is_name(subject) and _is_number(number)):
+            return _infix(comparator, comparator, subject, number)
+        span = compared(comparator, _bound(number))
+        return Within(subject, _checked(span, subject, number), number)
 
     def comparator(self, parts: list[Token]) -> Token:
         return parts[0]
 
-    def comparison(self, parts: list[Token]) -> Within:
-        subject, comparator, number = parts
-        closed = comparator.endswith("=")
-        if comparator.startswith("<"):
-            span = Range(-math.inf, _bound(number), False, closed)
-        else:
-            span = Range(_bound(number), math.inf, closed, False)
-        return Within(subject, _checked(span, subject, number), number)
+    operator = sign = comparator
 
-    def within(self, parts: list[Any]) -> Within:
-        subject, (span, last) = parts
-        return Within(subject, span, last)
+    def arithmetic(self, parts: list[Any]) -> Condition:
+        terms, signs = [parts[0]], []
+        for sign, factor in zip(parts[1::2], parts[2::2], strict=True):
+            if sign in "*/":
+                terms[-1] = _infix(sign, sign, terms[-1], factor)
+            else:
+                signs.append(sign)
+                terms.append(factor)
+        total: Condition = terms[0]
+        for sign, term in zip(signs, terms[1:], strict=True):
+            total = _infix(sign, sign, total, term)
+        return total
+
+    def signed(self, parts: list[Any]) -> Condition:
+        sign, operand = parts
+        if _is_number(operand) and operand[0] not in "+-":
+            return Token(
+                "NUMBER", sign + operand, sign.start_pos, sign.line, end_pos=operand.end_pos
+            )
+        return Call(sign, [operand], ends_of(operand)[1])
+
+    def call(self, parts: list[Any]) -> Call:
+        name, *operands, last = parts
+        return Call(name.update(value=name.lower()), [x for x in operands if x is not None], last)
+
+
+def _is_name(part: Condition) -> TypeGuard[Token]:
+    return isinstance(part, Token) and part.type in ("NAME", "STRING")
+
+
+def _is_number(part: Condition) -> TypeGuard[Token]:
+    return isinstance(part, Token) and part.type == "NUMBER"
+
+
+def _infix(at: Token, function: str, left: Condition, right: Condition) -> Call:
+    return Call(at.update("INFIX", str(function)), [left, right], ends_of(right)[1])
+
+
+def _one_of(subject: Condition, values: list[Condition], last: Token) -> Condition:
+    words = [value for value in values if isinstance(value, Token)]
+    if _is_name(subject) and len(words) == len(values):
+        return OneOf(subject, tuple(words), last)
+    tests: list[Condition] = [_infix(ends_of(value)[0], "=", subject, value) for value in values]
+    return Logic("or", tests) if tests[1:] else tests[0]

@@ -3,7 +3,7 @@
 Names are Lark tokens, which know their position.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -33,13 +33,23 @@ class Logic(NamedTuple):
     quorum: int = 0
 
 
+class Call(NamedTuple):
+    """Any other part of an expression. `language.fields` turns those in conditions into atoms."""
+
+    function: Token
+    operands: list["Condition"]
+    last: Token
+
+
 Atom = Token | OneOf | Within
-Condition = Atom | Logic
+Condition = Atom | Logic | Call
 
 
 class Conclusion(NamedTuple):
     subject: Token | None
-    value: Token
+    value: Token  # for an expression, a token that spans it
+    expression: Condition | None = None  # unless it is one token
+    adds: bool = False
 
 
 class If(NamedTuple):
@@ -82,11 +92,24 @@ class Payoffs(NamedTuple):
     amounts: list[tuple[Conclusion, Token]]
 
 
+class Let(NamedTuple):
+    name: Token
+    expression: Condition
+
+
+class Named(NamedTuple):
+    name: Token
+    title: str
+    statement: If | Otherwise
+
+
 class TargetLine(NamedTuple):
     name: Token
 
 
-Statement = TargetLine | If | Otherwise | InputDeclaration | OutputDeclaration | Payoffs
+Statement = (
+    TargetLine | Let | Named | If | Otherwise | InputDeclaration | OutputDeclaration | Payoffs
+)
 
 
 class Branch(NamedTuple):
@@ -104,18 +127,27 @@ class RuleFile:
 
     targets: list[Token] = field(default_factory=list)
     inputs: list[InputDeclaration] = field(default_factory=list)
+    lets: list[Let] = field(default_factory=list)
     outputs: list[OutputDeclaration] = field(default_factory=list)
     payoffs: list[tuple[Conclusion, Token]] = field(default_factory=list)
     defaults: list[Otherwise] = field(default_factory=list)
     branches: list[Branch] = field(default_factory=list)
+    named: list[Named] = field(default_factory=list)
+    headings: dict[int | None, Named] = field(default_factory=dict)  # by where a keyword starts
 
     @classmethod
     def of(cls, statements: Iterable[Statement]) -> "RuleFile":
         file = cls()
         for statement in statements:
+            heading, first = None, len(file.branches)
+            if isinstance(statement, Named):
+                file.named.append(heading := statement)
+                statement = statement.statement
             match statement:
                 case If():
                     file._add_branches(statement)
+                case Let():
+                    file.lets.append(statement)
                 case TargetLine():
                     file.targets.append(statement.name)
                 case Otherwise():
@@ -126,7 +158,17 @@ class RuleFile:
                     file.outputs.append(statement)
                 case Payoffs():
                     file.payoffs += statement.amounts
+            if heading:
+                keywords = [heading.statement.keyword, *(b.keyword for b in file.branches[first:])]
+                file.headings |= {keyword.start_pos: heading for keyword in keywords}
         return file
+
+    @property
+    def conclusions(self) -> list[Conclusion]:
+        """In the order of the text."""
+        parts: list[Branch | Otherwise] = [*self.branches, *self.defaults]
+        found = (conclusion for part in parts for conclusion in part.conclusions)
+        return sorted(found, key=lambda conclusion: conclusion.value.start_pos or 0)
 
     def _add_branches(self, outermost: If) -> None:
         pending: list[tuple[If, int | None]] = [(outermost, None)]
@@ -142,9 +184,38 @@ class RuleFile:
                 self.branches.append(Branch(keyword, parent, condition, conclusions))
 
 
-def span_of(atom: Atom) -> Span:
-    first, last = (atom, atom) if isinstance(atom, Token) else (atom.subject, atom.last)
+def ends_of(part: Condition) -> tuple[Token, Token]:
+    """Its first and last tokens, parentheses aside."""
+    first = last = part
+    while not isinstance(first, Token):
+        if isinstance(first, Call) and not (first.operands and _is_infix(first)):
+            first = first.function
+        else:
+            first = first.subject if isinstance(first, OneOf | Within) else first.operands[0]
+    while not isinstance(last, Token):
+        last = last.operands[-1] if isinstance(last, Logic) else last.last
+    return first, last
+
+
+def _is_infix(call: Call) -> bool:
+    return call.function.type == "INFIX"
+
+
+def span_of(part: Condition) -> Span:
+    first, last = ends_of(part)
     return first.start_pos or 0, last.end_pos or 0
+
+
+def spanning(part: Condition, kind: str, text: str) -> Token:
+    """A token that stands for the part, where it stands."""
+    first, last = ends_of(part)
+    return Token(kind, text, first.start_pos, first.line, end_pos=last.end_pos)
+
+
+def type_name(entries: Sequence[Entry], names: Container[str]) -> str | None:
+    """Only a lone value without quotes names a type."""
+    value = entries[0].value if len(entries) == 1 and not entries[0].chance else None
+    return value.lower() if value and value.type == "NAME" and value.lower() in names else None
 
 
 def atoms_in(conditions: Iterable[Condition]) -> list[Atom]:
@@ -153,7 +224,7 @@ def atoms_in(conditions: Iterable[Condition]) -> list[Atom]:
     for part in parts:
         if isinstance(part, Logic):
             parts += part.operands
-        else:
+        elif not isinstance(part, Call):
             tests.append(part)
     return tests
 

@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from itertools import groupby
 
+from rulenet.expression import CONSTANT, FIELD, Expression, Type
 from rulenet.schema import (
     BLANK,
     OTHERS,
+    Field,
     Input,
     Kind,
     Output,
@@ -19,7 +21,11 @@ from rulenet.schema import (
 
 _KEYWORDS = "and atleast else if in inf input not or otherwise output payoff then xor"
 _RESERVED = frozenset([*_KEYWORDS.split(), "number"])
-_BARE = re.compile(r"[^\W\d]\w*")
+_TYPE_WORDS = frozenset({"integer", "date", "text", "list", "sum", "count", "min", "max"})
+_PRECEDENCE = ("if", "or", "xor", "and", "not", "= < <= > >= blank", "+ -", "* /")
+_RANKS = {name: rank for rank, names in enumerate(_PRECEDENCE) for name in names.split()}
+_SIGNS = {"and": "&", "or": "|"}
+_BARE = re.compile(r"(?!(?i:inf)\.)[^\W\d]\w*(\.[^\W\d]\w*)*")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -53,20 +59,38 @@ def equality(name: str, value: str) -> str:
 
 def comparison(name: str, span: Range) -> str:
     """The test that the number `name` lies in the range."""
+    return f"{spell(name)} {relation(span, format_number)}"
+
+
+def relation(span: Range, format: Callable[[float], str]) -> str:
     if span.low == span.high:
-        return f"{spell(name)} = {format_number(span.low)}"
+        return f"= {format(span.low)}"
     if span.low == -math.inf and span.high < math.inf:
-        return f"{spell(name)} <{'=' * span.high_closed} {format_number(span.high)}"
+        return f"<{'=' * span.high_closed} {format(span.high)}"
     if span.low > -math.inf and span.high == math.inf:
-        return f"{spell(name)} >{'=' * span.low_closed} {format_number(span.low)}"
-    return f"{spell(name)} in {span}"
+        return f">{'=' * span.low_closed} {format(span.low)}"
+    return f"in {span.spelled(format)}"
 
 
-def one_of(name: str, words: Sequence[str], negated: bool = False) -> str:
-    """The test for some values, which are spelled already."""
+def _subject(field: Field) -> str:
+    """A field that is named by its expression is written as that."""
+    is_nameless = field.expression and field.name.rstrip("'") == expression(field.expression)
+    return (
+        expression(field.expression, _RANKS["+"])
+        if field.expression and is_nameless
+        else spell(field.name)
+    )
+
+
+def within(field: Field, span: Range) -> str:
+    return f"{_subject(field)} {relation(span, field.format)}"
+
+
+def one_of(subject: str, words: Sequence[str], negated: bool = False) -> str:
+    """The test for some values. They and the subject are spelled already."""
     if len(words) == 1:
-        return f"{spell(name)} {'!=' if negated else '='} {words[0]}"
-    test = f"{spell(name)} in {{{', '.join(words)}}}"
+        return f"{subject} {'!=' if negated else '='} {words[0]}"
+    test = f"{subject} in {{{', '.join(words)}}}"
     return f"!({test})" if negated else test
 
 
@@ -86,8 +110,9 @@ def test(input: Input, states: int, ambiguous: Container[str] = ()) -> str:
     if input.is_cut:
         return either(list(_comparisons(input, states)))
     if not input.exclusive and name not in ambiguous:
-        return "!" * (states == 2) + spell(name)
+        return "!" * (states == 2) + _subject(input.field)
     words = [_value(input, value) for value in input.state_names]
+    name = _subject(input.field)
     held, excluded = (
         [w for i, w in enumerate(words) if mask >> i & 1] for mask in (states, others)
     )
@@ -101,16 +126,15 @@ def test(input: Input, states: int, ambiguous: Container[str] = ()) -> str:
 def _comparisons(input: Input, states: int) -> Iterator[str]:
     ranges = input.ranges
     if input.blank_is_value and states == (1 << len(ranges)) - 1:
-        yield one_of(input.name, [BLANK], negated=True)
+        yield one_of(_subject(input.field), [BLANK], negated=True)
         return
     for inside, run in groupby(range(len(ranges)), lambda state: states >> state & 1):
         if inside:
             first, last = (spans := [ranges[state] for state in run])[0], spans[-1]
-            yield comparison(
-                input.name, first._replace(high=last.high, high_closed=last.high_closed)
-            )
+            span = first._replace(high=last.high, high_closed=last.high_closed)
+            yield within(input.field, span)
     if states >> len(ranges):
-        yield one_of(input.name, [BLANK])
+        yield one_of(_subject(input.field), [BLANK])
 
 
 def _value(input: Input, value: str) -> str:
@@ -119,17 +143,62 @@ def _value(input: Input, value: str) -> str:
     return quote(value) if value in input.texts else spell(value, value=True)
 
 
+def expression(part: Expression, rank: int = 0) -> str:
+    """In parentheses if it binds less tightly than `rank`."""
+    name, operands, value = part.function, part.operands, part.value
+    if name == FIELD:
+        return spell(str(value))
+    if name == CONSTANT:
+        if value is None or isinstance(value, str) or part.label:
+            return BLANK if value is None else quote(part.label or str(value))
+        return (
+            ("no", "yes")[bool(value)]
+            if part.type is Type.FLAG
+            else Field("", part.type).format(value)
+        )
+    if name not in _RANKS:
+        return f"{name}({', '.join(map(expression, operands))})"
+    own = _RANKS[name]
+    if name == "if":
+        text = "if {} then {} else {}".format(*(expression(x, 1) for x in operands))
+    elif len(operands) == 1:
+        inner = expression(operands[0], len(_PRECEDENCE))
+        text = (
+            f"{inner} = {BLANK}" if name == "blank" else f"{'!' if name == 'not' else name}{inner}"
+        )
+    else:
+        first = expression(operands[0], own + (own == _RANKS["="]))
+        text = f" {_SIGNS.get(name, name)} ".join(
+            [first, *(expression(x, own + 1) for x in operands[1:])]
+        )
+    return f"({text})" if own < rank else text
+
+
+def field_line(field: Field) -> str:
+    if field.expression:
+        return f"let {spell(field.name)} = {expression(field.expression)}"
+    within = f" {field.range.spelled(field.format)}" if field.range else ""
+    return f"input {spell(field.name)}" + f": {field.type}{within}" * (field.type is not Type.FLAG)
+
+
+def _listed(words: list[str]) -> list[str]:
+    """A lone value could be taken for a type."""
+    return [quote(words[0])] if len(words) == 1 and words[0].lower() in _TYPE_WORDS else words
+
+
 def input_line(input: Input) -> str:
     head, error = (
         f"input {spell(input.name)}",
         f" ± {format_number(input.error)}" * bool(input.error),
     )
     chances = [f" ~ {format_number(chance)}" for chance in input.chances] or [""] * input.states
+    if input.source:
+        return field_line(input.source) + error
     if input.kind is Kind.FLAG:
         return head + chances[0]
     if input.is_cut and list(input.ranges) == cut_at(input.ranges):
         return f"{head}: number{error}"
-    entries = [_value(input, value) for value in input.values] + [OTHERS] * input.open
+    entries = _listed([_value(input, value) for value in input.values] + [OTHERS] * input.open)
     if input.ranges:
         entries = [f"{entry} {span}" for entry, span in zip(entries, input.ranges, strict=True)]
     listed = ", ".join(map(str.__add__, entries, chances))
@@ -143,7 +212,7 @@ def output_lines(output: Output) -> Iterator[str]:
     if output.yes_no:
         yield f"output {name}{levels[0]}"
     else:
-        entries = (spell(v, value=True) + at for v, at in zip(output.values, levels, strict=True))
+        entries = map(str.__add__, _listed([spell(v, value=True) for v in output.values]), levels)
         listed = (" > " if output.ranked else ", ").join(entries)
         yield f"output {name}: {listed}{' unique' * (output.policy is Policy.UNIQUE)}"
     decisions = [name] if output.yes_no else [equality(output.name, v) for v in output.values]

@@ -9,6 +9,9 @@ from itertools import pairwise, takewhile
 from lark import Token
 
 from rulenet.errors import suggestion
+from rulenet.expression import Type
+from rulenet.language.amounts import Amounts
+from rulenet.language.fields import TYPE_NAMES, Fields, declared_field
 from rulenet.language.parser import finite
 from rulenet.language.syntax import (
     Conclusion,
@@ -21,9 +24,10 @@ from rulenet.language.syntax import (
     RuleFile,
     Within,
     atoms_in,
+    type_name,
 )
 from rulenet.language.unparse import quote, two_meanings
-from rulenet.schema import BLANK, NO, YES, Input, Kind, Output, Policy, Range
+from rulenet.schema import BLANK, NO, YES, Field, Input, Kind, Output, Policy, Range
 from rulenet.words import TRUTH, as_number, exact_number, natural_order
 
 INFERRED_OUTPUT = "decision"
@@ -42,7 +46,12 @@ class Vocabulary:
         self.bare: dict[str, list[tuple[str, int]]] = defaultdict(list)  # name -> (owner, value)
         self.inputs: list[Input] = []
         self.outputs: list[Output] = []
-        self._problems = problems
+        self._problems, self._claimed = problems, set[str]()
+
+        self._fields = fields = Fields(file, problems)
+        file.branches[:] = [b._replace(condition=fields.lift(b.condition)) for b in file.branches]
+        self.amounts = Amounts(file, fields, problems)
+        problems.raise_any()
 
         self._tested: dict[str, list[OneOf | Within]] = defaultdict(list)
         self._named: set[str] = set()
@@ -63,12 +72,15 @@ class Vocabulary:
             owner for name in self._named for owner, _ in self.bare.get(name, ())
         }
         self.inputs = [replace(input, read=input.name in self.read) for input in self.inputs]
+        self.operands = tuple(
+            field for name, field in fields.known.items() if name not in self.owners
+        )
 
     def _add(self, owner: Owner) -> None:
         self.owners[owner.name] = owner
         if owner.yes_no if isinstance(owner, Output) else owner.kind is Kind.FLAG:
             self.bare[owner.name].append((owner.name, 0))
-        else:
+        elif not (owner.amounts if isinstance(owner, Output) else owner.source):
             for position, value in enumerate(owner.values):
                 self.bare[value].append((owner.name, position))
                 # With the values yes and no, `if approved` means `approved = yes`.
@@ -76,35 +88,64 @@ class Vocabulary:
                     self.bare[owner.name].append((owner.name, position))
 
     def _claim(self, name: Token) -> None:
-        if name.value in self.owners:
+        if name.value in self._claimed:
             raise Mistake(name, f"`{name}` is declared twice", "give each its own name")
+        self._claimed.add(name.value)
 
     def _add_declarations(self, file: RuleFile) -> None:
+        fields, declared = self._fields, {x.name.value: x for x in file.inputs}
         for declaration in file.inputs:
             with self._problems:
-                self._claim(declaration.name)
-                tests = self._tested.get(declaration.name.value, ())
-                self.inputs.append(_declared_input(declaration, tests))
-                self._add(self.inputs[-1])
+                self._claim(name := declaration.name)
+                input = _declared_input(declaration, self._tested.get(name.value, ()))
+                if name in fields.places and (input.chances or input.error or input.smooth):
+                    help = "chances need independent inputs; drop its `~`, `±` or `smooth`"
+                    raise Mistake(fields.places[name], f"no expression can read `{name}`", help)
+                # What only expressions read needs no receptor, unless its values have names.
+                named = input.kind is not Kind.FLAG and not (input.source or input.is_cut)
+                if named or name not in fields.places or self._is_tested(name):
+                    self._add_input(input)
+        for word, field in fields.known.items():
+            if word not in declared and self._is_tested(word):
+                with self._problems:
+                    tests = self._tested.get(word, ())
+                    self._add_input(_fitted(_typed_input(field, tests), tests))
         for listing in file.outputs:
             with self._problems:
                 self._claim(listing.name)
-                self.outputs.append(_declared_output(listing))
-                self._add(self.outputs[-1])
+                output = self.amounts.outputs.get(listing.name.value) or _declared_output(listing)
+                self.outputs.append(output)
+                if output.policy is not Policy.REPORT:
+                    self._add(output)
+
+    def _is_tested(self, name: str) -> bool:
+        return name in self._tested or name in self._named
+
+    def _add_input(self, input: Input) -> None:
+        self.inputs.append(input)
+        self._add(input)
 
     def _add_conclusions(self, file: RuleFile) -> None:
         ruled = [conclusion for branch in file.branches for conclusion in branch.conclusions]
         defaults = [conclusion for default in file.defaults for conclusion in default.conclusions]
         valued: dict[str, list[Conclusion]] = defaultdict(list)
         for conclusion in ruled + defaults:
-            if conclusion.subject is not None and conclusion.subject.value not in self.owners:
-                valued[conclusion.subject.value].append(conclusion)
-        known = {value.value for conclusions in valued.values() for _, value in conclusions}
+            if (subject := conclusion.subject) is None or subject.value in self.owners:
+                continue
+            if subject.value in self._fields.known:
+                self._problems.add(
+                    Mistake(subject, f"a rule cannot conclude the field `{subject}`").problem
+                )
+            else:
+                valued[subject.value].append(conclusion)
+        plain = (valued[name] for name in valued if name not in self.amounts.outputs)
+        known = {conclusion.value.value for conclusions in plain for conclusion in conclusions}
         final = self._final_names(ruled, known | valued.keys())
         final_defaults = self._final_names(defaults, known | valued.keys())
 
         # `then risk = high … otherwise low` means `risk = low`.
-        home = next(iter(valued)) if len(valued) == 1 and not final else INFERRED_OUTPUT
+        groups = [name for name in valued if name not in self.amounts.outputs]
+        home = groups[0] if len(groups) == 1 and not final else INFERRED_OUTPUT
         strays = final + final_defaults
         if file.outputs:
             for stray in strays:
@@ -117,10 +158,11 @@ class Vocabulary:
                 valued[home] += [Conclusion(None, stray) for stray in strays]
 
         for name in natural_order(valued):
-            values = _gathered([value for _, value in valued[name]])
+            computed = self.amounts.outputs.get(name)
+            values = () if computed else _gathered([c.value for c in valued[name]])
             unclaimed = {word for word in (name, *values) if word not in self.bare}
             is_read = name in self._tested or not unclaimed.isdisjoint(self._named)
-            self._add(output := Output(name, values))
+            self._add(output := computed or Output(name, values))
             if file.outputs and not is_read:
                 self._reject_stray(valued[name][0].subject or valued[name][0].value)
             elif not file.outputs and (not is_read or (final and name == home)):
@@ -129,11 +171,15 @@ class Vocabulary:
     def _final_names(self, conclusions: list[Conclusion], known: set[str]) -> list[Token]:
         """The undeclared bare conclusions that nothing reads. Those read become intermediate."""
         final = []
-        for subject, value in conclusions:
+        for subject, value, *_ in conclusions:
             name = value.value
             if subject is not None or name in known or name in self.bare or name in self.owners:
                 continue
-            if name in self._named or name in self._tested:
+            if name in self._fields.known:
+                self._problems.add(
+                    Mistake(value, f"a rule cannot conclude the field `{name}`").problem
+                )
+            elif self._is_tested(name):
                 self._add(Output(name, policy=Policy.YES_NO))
             else:
                 final.append(value)
@@ -155,7 +201,10 @@ class Vocabulary:
         self.inputs = [owner for owner in owners if isinstance(owner, Input)]
         for input in self.inputs:
             for value in _values(self._tested.get(input.name, ())) * input.open:
-                if value.type == "NAME" and isinstance(self.owners.get(value.value), Input):
+                is_field = (
+                    isinstance(self.owners.get(value.value), Input) or value in self._fields.known
+                )
+                if value.type == "NAME" and is_field:
                     fault, help = two_meanings(input.name, value)
                     self._problems.add(Mistake(value, fault, help, fix=quote(value)).problem)
 
@@ -165,8 +214,8 @@ def _declared_input(declaration: InputDeclaration, tests: Tests) -> Input:
     values = [entry.value for entry in entries]
     if not entries:
         input = Input(name.value, chances=() if chance is None else (float(chance),))
-    elif entries == (Entry(values[0]),) and not others and _is_word(values[0], "number"):
-        input = _cut_number(name.value, tests)
+    elif not others and type_name(entries, TYPE_NAMES):
+        input = _typed_input(declared_field(declaration), tests)
     elif any(entry.range for entry in entries):
         input = _banded_input(declaration)
     else:
@@ -180,10 +229,6 @@ def _declared_input(declaration: InputDeclaration, tests: Tests) -> Input:
     if any(entry.chance for entry in every):
         input = replace(input, chances=_chances(name, every))
     return _fitted(replace(input, error=float(error or 0)), tests)
-
-
-def _is_word(token: Token, word: str) -> bool:
-    return token.type == "NAME" and token.lower() == word
 
 
 def _chances(name: Token, entries: list[Entry]) -> tuple[float, ...]:
@@ -207,6 +252,17 @@ def _declared_output(declaration: OutputDeclaration) -> Output:
         help = "rank the values with `>`, as in `block at 0.8 > review at 0.2 > allow`"
         raise Mistake(entries[0].chance or name, "levels need an order of the values", help)
     return Output(name.value, _distinct(e.value for e in entries), policy, levels=tuple(levels))
+
+
+def _typed_input(field: Field, tests: Tests) -> Input:
+    if field.type is Type.FLAG:
+        return Input(field.name, source=field if field.expression else None)
+    if field.type is Type.TEXT:
+        texts = tuple(natural_order({v.value for v in _values(tests) if v.type != "BLANK"}))
+        return Input(field.name, Kind.GROUP, texts, open=True, quoted=texts, source=field)
+    return _cut_number(
+        field.name, tests, None if field == Field(field.name, Type.NUMBER) else field
+    )
 
 
 def _inferred_input(name: str, tests: Tests, stands_alone: bool) -> Input:
@@ -260,11 +316,11 @@ def _fitted(input: Input, tests: Tests) -> Input:
     return replace(input, values=values, blank_is_value=True)
 
 
-def _cut_number(name: str, tests: Tests) -> Input:
+def _cut_number(name: str, tests: Tests, source: Field | None = None) -> Input:
     """A number with a range between each two neighbouring places where it is compared."""
     points = {finite(value) for value in _values(tests) if as_number(value) is not None}
     spans = {test.range for test in tests if isinstance(test, Within)}
-    return Input.number(name, spans | {Range(point, point, True, True) for point in points})
+    return Input.number(name, spans | {Range(point, point, True, True) for point in points}, source)
 
 
 def _banded_input(declaration: InputDeclaration) -> Input:

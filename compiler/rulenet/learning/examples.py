@@ -65,9 +65,6 @@ class Examples:
     @classmethod
     def read(cls, schema: Schema, data: Data, widen: bool = True) -> "Examples":
         """With `widen`, the schema comes to read every input that the table has a column for."""
-        if leveled := next((output.name for output in schema.outputs if output.levels), None):
-            message = f"a trained network cannot carry the levels of `{leveled}`"
-            raise RulenetError(message, "train without `at`, and add it to the exported rules")
         with data.frame(schema) as frame:
             y = _labels(schema, frame)
             schema = _widened(schema, frame, data.use) if widen else schema
@@ -104,7 +101,7 @@ def label_input(output: Output) -> Input:
 
 
 def _evidence(schema: Schema, frame: pl.DataFrame) -> Evidence:
-    readings = FrameReader(schema, layout_of(schema, frame.columns)).read(frame)
+    readings = FrameReader(schema, layout_of(schema, frame.columns)).read(frame).readings
     return Evidence.of(schema, readings, len(frame), np.float32)
 
 
@@ -133,15 +130,15 @@ def _labels(schema: Schema, frame: pl.DataFrame) -> Array:
 def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
     """The schema, reading each declared input that has a column, then the columns in `use`."""
     keys, inputs = Keys(schema), list(schema.inputs)
-    found = Counter(key.input for header in frame.columns if (key := keys.get(header)))
+    found = Counter(key.field for header in frame.columns if (key := keys.get(header)))
     for header in frame.columns:
-        if (key := keys.get(header)) is None or inputs[key.input].read:
+        if (key := keys.get(header)) is None or key.field >= len(inputs) or inputs[key.field].read:
             continue
-        input = inputs[key.input]
+        input = inputs[key.field]
         if key.event is None and _is_uncut(input):
-            inputs[key.input] = _number(input.name, frame[header])
-        elif key.event is None or found[key.input] >= len(input.values):
-            inputs[key.input] = replace(input, read=True)
+            inputs[key.field] = _number(input.name, frame[header])
+        elif key.event is None or found[key.field] >= len(input.values):
+            inputs[key.field] = replace(input, read=True)
 
     headers = Lookup(((header, header) for header in frame.columns), fold)
     for name in use:
@@ -150,9 +147,13 @@ def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
             raise RulenetError(f"the table has no column `{name}` to use", help)
         if fold(name) in (fold(output.name) for output in schema.outputs):
             raise RulenetError(f"`{name}` holds labels, so it cannot be an input too")
+        if name in schema.positions and schema.positions[name] >= len(schema.inputs):
+            raise RulenetError(
+                f"only expressions read `{name}`", "compare it in a rule to learn from it"
+            )
         if fold(name) not in (fold(input.name) for input in inputs):
             inputs.append(_inferred(frame[column]))
-    wider = Schema(tuple(inputs), schema.outputs)
+    wider = replace(schema, inputs=tuple(inputs))
     if clash := wider.clash():
         raise RulenetError(clash)
     return wider
@@ -163,16 +164,16 @@ def expected(schema: Schema, use: Sequence[str]) -> Schema:
     keys = Keys(schema)
     added = [Input.number(name, ()) for name in use if not keys.all(name)]
     inputs = (replace(input, read=input.read or _is_uncut(input)) for input in schema.inputs)
-    return Schema((*inputs, *added), schema.outputs)
+    return replace(schema, inputs=(*inputs, *added))
 
 
 def _is_uncut(input: Input) -> bool:
-    return input.kind is Kind.NUMBER and input.values == ("(-inf, inf)",)
+    return input.kind is Kind.NUMBER and input.values == ("(-inf, inf)",) and not input.source
 
 
 def _spellings(column: pl.Series) -> list[str]:
     """Its distinct cells, but for blanks."""
-    anything = FieldReader(Input(column.name, Kind.GROUP, (), open=True))
+    anything = FieldReader.of(Input(column.name, Kind.GROUP, (), open=True))
     try:
         texts = {text_of(cell).strip() for cell in column.unique()}
     except BadCell as bad:

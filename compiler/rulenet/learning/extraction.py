@@ -8,7 +8,7 @@ import polars as pl
 from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
-from rulenet.language.unparse import equality, input_line, output_lines, spell
+from rulenet.language.unparse import equality, field_line, input_line, output_lines, spell
 from rulenet.learning.examples import Data, receptors
 from rulenet.learning.revision import (
     EVERYWHERE,
@@ -90,9 +90,19 @@ def _written(compiled: Compiled) -> tuple[str, list[Change]]:
     if not rules and not defaults:
         help = "it hardly ever decides, or by many weak signs; train it on more rows"
         raise RulenetError("no short rule describes this network", help)
-    inputs = [input for input in schema.inputs if input.name in read]
+    used, order = schema.plan(()) if schema.sources else ((), [])
+    fields = [
+        schema.fields[index]
+        for index in (*used, *order)
+        if index in schema.computed_with or index in order
+    ]
+    read |= {field.name for field in fields}
+    inputs = [x for x in schema.inputs if x.name in read and not x.field.expression]
     # Declaring an inferred event would turn it from absent to blank where it is not named.
-    declared = [] if all(input.inferred for input in inputs) else list(map(input_line, inputs))
+    declared = (
+        [] if all(x.inferred for x in inputs) and not fields else list(map(input_line, inputs))
+    )
+    declared += [field_line(x) for x in fields if x.expression or x in schema.operands]
     declared += [line for output in schema.outputs for line in output_lines(output)]
     changes.sort(key=lambda change: (change.line is None, change.line))
     return "\n".join([*declared, "", *rules, *defaults, ""]), changes

@@ -7,7 +7,7 @@ import numpy as np
 from rulenet.compiled import Compiled
 from rulenet.files import PathLike
 from rulenet.learning.examples import Data, Examples
-from rulenet.learning.training import Training, progress_bar, scores, winners
+from rulenet.learning.training import Training, progress_bar, require_trainable, scores, winners
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import RuleBase
 from rulenet.schema import Schema
@@ -34,6 +34,7 @@ class Hebbian(Training):
 
 def hebb(source: Compiled, data: Data, progress: bool) -> Hebbian:
     """From zero, w += x·y and b += y for each row, where confidences 0 to 1 become −1 to 1."""
+    require_trainable(source)
     examples = Examples.read(source.schema, data)
     examples.require_all_outputs()
     schema = examples.schema

@@ -13,7 +13,14 @@ from rulenet.files import PathLike
 from rulenet.learning.descent import Descent
 from rulenet.learning.examples import Data, Examples
 from rulenet.learning.sigmoids import sigmoid_network
-from rulenet.learning.training import Training, progress_bar, require, scores, winners
+from rulenet.learning.training import (
+    Training,
+    progress_bar,
+    require,
+    require_trainable,
+    scores,
+    winners,
+)
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.schema import Schema
 
@@ -39,6 +46,7 @@ def refine(
 
     A trained `source` keeps its inputs, but starts from its rules again.
     """
+    require_trainable(source)
     require("cv", cv, 0, 1_000_000, whole=True)
     require("steps", steps, 0, 1_000_000, whole=True)
     require("pull", pull, 0, 1_000_000)

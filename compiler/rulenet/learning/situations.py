@@ -6,15 +6,17 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from rulenet.checking.examples import cell
 from rulenet.errors import RulenetError
 from rulenet.evidence.batch import Evidence, Readings
+from rulenet.evidence.cells import text_of
 from rulenet.learning.examples import Examples
 from rulenet.learning.sigmoids import own_receptors
 from rulenet.learning.training import winners
 from rulenet.lowering import fuzzy
 from rulenet.network import Array
 from rulenet.rulebase import Op, RuleBase
-from rulenet.schema import Input, Schema, format_number
+from rulenet.schema import Schema
 
 ROWS = 2**14
 
@@ -57,14 +59,12 @@ def receptors_of(schema: Schema, states: Readings) -> Array:
 
 
 def table_of(schema: Schema, states: Readings) -> pl.DataFrame:
-    inputs = ((schema.inputs[index], column) for index, column in states.items())
-    return pl.DataFrame({x.name: pl.Series(_cells(x)).gather(column) for x, column in inputs})
-
-
-def _cells(input: Input) -> list[str]:
-    if input.is_cut:
-        return [format_number(span.first) for span in input.ranges] + [""]
-    return list(input.state_names)
+    columns = {}
+    for index, column in states.items():
+        input = schema.inputs[index]
+        cells = [text_of(cell(input, state)) for state in range(input.states)]
+        columns[input.name] = pl.Series(cells).gather(column)
+    return pl.DataFrame(columns)
 
 
 def _steer(rulebase: RuleBase, states: Readings, random: np.random.Generator) -> None:

@@ -15,7 +15,14 @@ from rulenet.learning.examples import Data, Examples
 from rulenet.learning.layers import SYNAPSES, Layers, Patterns, Senses
 from rulenet.learning.revision import bits_of
 from rulenet.learning.situations import decided_situations
-from rulenet.learning.training import Training, progress_bar, require, scores, winners
+from rulenet.learning.training import (
+    Training,
+    progress_bar,
+    require,
+    require_trainable,
+    scores,
+    winners,
+)
 from rulenet.network import Array
 
 _FORGOTTEN = 0.01  # a synapse that decays below this is gone
@@ -39,6 +46,7 @@ def teach(
     In each epoch the synapses on some pattern's path rise by `step`, up to 1, and the others
     lose the share `decay` of their weight.
     """
+    require_trainable(source)
     require("step", step, 0, 1)
     require("decay", decay, 0, 1)
     require("epochs", epochs, 1, 1_000_000, whole=True)

@@ -82,6 +82,15 @@ def scores(source: Compiled, examples: Examples, after: Array) -> tuple[Score, .
     return tuple(score for score in found if score.rows)
 
 
+def require_trainable(source: Compiled) -> None:
+    """A trained network has only neurons, which say which value wins."""
+    lost = [f"the levels of `{output.name}`" for output in source.schema.outputs if output.levels]
+    lost += [f"the amounts of `{name}`" for name in source.rulebase.computed]
+    if lost:
+        help = "train without them, and add them to the exported rules"
+        raise RulenetError(f"a trained network cannot carry {lost[0]}", help)
+
+
 def require(name: str, value: object, low: float, high: float, whole: bool = False) -> None:
     if not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
         kind = "a whole number" if whole else "a number"

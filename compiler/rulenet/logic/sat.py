@@ -156,7 +156,7 @@ class Encoding:
 
     def __init__(self, rulebase: RuleBase, solver: Solver) -> None:
         self.rulebase, self.solver = rulebase, solver
-        self.states: dict[int, Sequence[int]] = {}  # a literal for each state of the inputs so far
+        self.states: dict[int, list[int]] = {}  # a literal for each state of the inputs so far
         self._literals: dict[int, int] = {}
 
     def literal(self, node: int) -> int:

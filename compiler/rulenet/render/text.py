@@ -112,7 +112,7 @@ def _account(account: Account) -> Iterator[str]:
         [*account.scores.items(), ("no decision", account.undecided)], key=lambda p: -p[1]
     )
     rivals = [f"{name} {number(score)}" for name, score in ranked[:_RIVALS_SHOWN] if score > 0]
-    if len(rivals) > 1 and not account.needs:
+    if len(rivals) > 1 and account.competes and not account.needs:
         yield f"  scores: {', '.join(rivals)}"
     if account.pivots:
         yield from _pivot(account.pivots[0], account)

@@ -13,6 +13,7 @@ from rulenet.engine.judge import TIE
 from rulenet.evidence.batch import Evidence, rows_per_batch
 from rulenet.network import Array
 from rulenet.runtime.engines import Engines
+from rulenet.schema import Policy
 
 if TYPE_CHECKING:
     from rulenet.logic.sat import Encoding
@@ -28,6 +29,8 @@ class Blanks:
         self._engines, self._findings_of, self._schema = engines, findings_of, engines.schema
         self._states = np.array([input.states for input in self._schema.inputs])
         self._firsts = [values.start for values in self._schema.output_slices]
+        # The expected total of a sum moves with any blank that reaches it.
+        self._adding = np.array([output.adds for output in self._schema.outputs])
         self._solving = Lock()
 
     def _by_output(self, decisions: Array) -> Array:
@@ -46,8 +49,18 @@ class Blanks:
 
         Unless asked for `in_full`, the second may lack some.
         """
-        holds, fails = self.outcomes(evidence, in_full)
-        return ~self._by_output(holds & fails), holds
+        outputs = zip(self._schema.outputs, self._schema.output_slices, strict=True)
+        extremes = [
+            (out, values) for out, values in outputs if out.policy in (Policy.MIN, Policy.MAX)
+        ]
+        holds, fails = self.outcomes(evidence, in_full or bool(extremes))
+        open_ = holds & fails
+        for output, values in extremes:  # what cannot pass an amount that is sure does not matter
+            amounts = np.array([x.value if x.is_constant else None for x in output.amounts], float)
+            amounts *= 1 if output.policy is Policy.MAX else -1
+            reached = np.fmax.reduce(np.where(fails[:, values], np.nan, amounts), axis=1)
+            open_[:, values] &= ~(amounts <= reached[:, None])
+        return ~self._by_output(open_), holds
 
     def outcomes(self, evidence: Evidence, in_full: bool) -> tuple[Array, Array]:
         """For definite rows: the decisions that can hold, and those that can fail.
@@ -135,13 +148,13 @@ class Blanks:
             for output in range(outputs):
                 reaching = part.blank if loose is None else self._reaching(part, loose, output)
                 settled[rows, output] |= ~reaching.any(axis=1)
-                relevant[rows] |= reaching & ~settled[rows, output, None]
+                relevant[rows] |= reaching & ~(settled[rows, output, None] | self._adding[output])
 
         radices = np.where(relevant, self._states, 1)
         few = np.log2(radices).sum(axis=1) <= np.log2(limits.FILLINGS) + 1e-9
         rows = np.flatnonzero(few & relevant.any(axis=1))
         first, standing, seen = self._tried(
-            evidence.take(rows), radices[rows], ~settled[rows], in_full
+            evidence.take(rows), radices[rows], ~settled[rows] & ~self._adding, in_full
         )
         differing = standing & ~judge.agree(first, findings[rows])
         findings[rows] = judge.merged(first, findings[rows], differing)
@@ -175,7 +188,7 @@ class Blanks:
             rising = (wins & (high[:, values] * (1 - TIE / 2) > low[:, values])).any(axis=1)
             finite = np.isfinite(worst[:, values]).all(axis=1) & np.isfinite(worst[:, undecided])
             # The others help to reach a level, so their highest is not the worst for it.
-            plain = not schema.outputs[output].levels
+            plain = not schema.outputs[output].levels and not schema.outputs[output].adds
             steady.append(finite & ~(rising & (wins.sum(axis=1) > 1)) & plain)
         settled: Array = judge.agree(judge.findings(worst), findings) & np.stack(steady, axis=1)
         return settled

@@ -1,25 +1,36 @@
 """From evidence to answers, for a case and a table alike."""
 
+from dataclasses import replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rulenet.compiled import Compiled
 from rulenet.engine import OutOfRange
-from rulenet.evidence.batch import Evidence, Readings, receptor_bits, rows_per_batch
+from rulenet.evidence.batch import Evidence, Rows, Values, receptor_bits, rows_per_batch
 from rulenet.evidence.case import Case, CaseReader, Given
 from rulenet.evidence.cells import no_confidence
 from rulenet.evidence.states import BLANK_STATE
 from rulenet.network import Array
+from rulenet.runtime.amounts import Amounts
 from rulenet.runtime.blanks import Blanks
 from rulenet.runtime.engines import Engines
 from rulenet.runtime.results import Answer, Answers, Options, Status
 from rulenet.runtime.why import Why
+from rulenet.schema import Policy
 
 _ROWS_WORTH_BITS = 2**15  # fewer do not repay building the rules' logic for one bit a row
 _ROWS_GLANCED = 16
 _PLAIN, _NO_ROWS = Options(), np.zeros(0, np.intp)
+
+
+class _Judged(NamedTuple):
+    scores: Array
+    findings: Array
+    certain: Array  # a mask of the rows that are, but for any blanks
+    values: Values
 
 
 class Evaluator:
@@ -46,8 +57,14 @@ class Evaluator:
         return Why(self.engines, self.blanks)
 
     @cached_property
+    def _amounts(self) -> dict[int, Amounts]:
+        return {
+            i: Amounts(self.schema, out) for i, out in enumerate(self.schema.outputs) if out.amounts
+        }
+
+    @cached_property
     def _nothing(self) -> Evidence:
-        return self.evidence({}, 0)
+        return self.evidence(Rows({}, 0))
 
     def scores(self, x: ArrayLike, threads: int | None = None) -> Array:
         """The decisions' scores for (rows, receptors) confidences. A NaN is a blank."""
@@ -104,50 +121,59 @@ class Evaluator:
         inputs = map(rulebase.negated_inputs, rulebase.decisions[first : decision + 1])
         return frozenset(self.cases.optional).intersection(set().union(*inputs))
 
-    def evidence(self, readings: Readings, rows: int) -> Evidence:
-        return Evidence.of(self.schema, readings, rows, self.dtype)
+    def evidence(self, rows: Rows) -> Evidence:
+        return Evidence.of(self.schema, rows.readings, rows.height, self.dtype, rows.values)
 
     def answers(self, evidence: Evidence, options: Options = _PLAIN) -> Answers:
-        blank = np.flatnonzero(evidence.blank.any(axis=1) & (not self.target.training))
-        waiting = evidence.take(blank)
-        certain = (
-            evidence.definite & ~evidence.blank.any(axis=1)
-            if self.target.training
-            else evidence.definite
-        )
-        scored = evidence
-        if waiting.definite.any():  # such a row has the scores of a filling, not of the spread
-            scored = evidence.filled(self.schema, np.where(evidence.definite[:, None], 0, -1))
-        answers = self._settled(*self._judged(scored), certain, blank, waiting, options)
+        has_blank, certain, scored = evidence.blank.any(axis=1), evidence.definite, evidence
+        if self.target.training:  # it always guesses
+            has_blank, certain = np.zeros_like(has_blank), certain & ~has_blank
+        if (has_blank & certain).any():  # such a row has the scores of a filling, not of the spread
+            scored = evidence.filled(self.schema, np.where(certain[:, None], 0, -1))
+        blank = np.flatnonzero(has_blank)
+        judged = _Judged(*self._judged(scored), certain, evidence.values)
+        answers = self._settled(judged, blank, evidence.take(blank), options)
         return self._with_why(answers, evidence) if options.why else answers
 
-    def answers_to(self, readings: Readings, rows: int, options: Options = _PLAIN) -> Answers:
+    def answers_to(self, rows: Rows, options: Options = _PLAIN) -> Answers:
         """The same, but certain rows go one bit each where that pays."""
-        inputs = [(readings.get(i), x) for i, x in enumerate(self.schema.inputs) if x.read]
-        states_only = all(reading is not None and reading.ndim == 1 for reading, _ in inputs)
-        enough = rows >= min(_ROWS_WORTH_BITS, rows_per_batch(self.schema))
-        if not (enough and states_only and self.target.crisp):
-            return self.answers(self.evidence(readings, rows), options)
+        readings = [
+            rows.readings.get(i) for i, input in enumerate(self.schema.inputs) if input.read
+        ]
+        states_only = all(reading is not None and reading.ndim == 1 for reading in readings)
+        enough = rows.height >= min(_ROWS_WORTH_BITS, rows_per_batch(self.schema))
+        if enough and states_only and self.target.crisp:
+            answers = self._answers_on_bits(rows, options)
+        else:
+            answers = self.answers(self.evidence(rows), options)
+        return _marked(answers, rows.errors) if options.mark else answers
+
+    def _answers_on_bits(self, rows: Rows, options: Options) -> Answers:
+        readings, height = {i: r for i, r in rows.readings.items() if r.ndim == 1}, rows.height
         gapped = {index: states for index, states in readings.items() if states.min() < 0}
         filled = readings | {index: np.maximum(states, 0) for index, states in gapped.items()}
-        words = self.engines.bits.run(receptor_bits(self.schema, filled.items(), rows), threads=1)
+        words = self.engines.bits.run(receptor_bits(self.schema, filled.items(), height), threads=1)
         packed = np.ascontiguousarray(words.T).view(np.uint8)
-        scores = np.unpackbits(packed, axis=1, count=rows, bitorder="little").T
-        findings, certain = self.engines.judge.findings(scores), np.ones(rows, bool)
+        scores = np.unpackbits(packed, axis=1, count=height, bitorder="little").T
+        findings, certain = self.engines.judge.findings(scores), np.ones(height, bool)
 
-        if not (gapped or options.why):
-            return self._settled(scores, findings, certain, _NO_ROWS, self._nothing, options)
-
-        doubtful = np.flatnonzero(np.logical_or.reduce([s == BLANK_STATE for s in gapped.values()]))
-        evidence = self.evidence({i: r[doubtful] for i, r in readings.items()}, len(doubtful))
-        if len(hedged := np.flatnonzero(~evidence.definite)):  # by declared chances
-            scores, at = scores.astype(np.float32), doubtful[hedged]
-            (scores[at], findings[at]), certain[at] = self._judged(evidence.take(hedged)), False
-        blank = np.flatnonzero(evidence.blank.any(axis=1))
+        blank, waiting = _NO_ROWS, self._nothing
+        if gapped:
+            doubtful = np.flatnonzero(
+                np.logical_or.reduce([s == BLANK_STATE for s in gapped.values()])
+            )
+            evidence = self.evidence(
+                Rows({i: r[doubtful] for i, r in readings.items()}, len(doubtful))
+            )
+            if len(hedged := np.flatnonzero(~evidence.definite)):  # by declared chances
+                scores, at = scores.astype(np.float32), doubtful[hedged]
+                (scores[at], findings[at]), certain[at] = self._judged(evidence.take(hedged)), False
+            left = np.flatnonzero(evidence.blank.any(axis=1))
+            blank, waiting = doubtful[left], evidence.take(left)
         answers = self._settled(
-            scores, findings, certain, doubtful[blank], evidence.take(blank), options
+            _Judged(scores, findings, certain, rows.values), blank, waiting, options
         )
-        return self._with_why(answers, self.evidence(readings, rows)) if options.why else answers
+        return self._with_why(answers, self.evidence(rows)) if options.why else answers
 
     def _judged(self, evidence: Evidence) -> tuple[Array, Array]:
         """The scores and the findings, with any blank spread evenly."""
@@ -169,7 +195,7 @@ class Evaluator:
         judge, chances = self.engines.judge, self.engines.chances
         for index, values in enumerate(self.schema.output_slices):
             output = self.schema.outputs[index]
-            if not (output.ranked or chances.estimated[values.start]):
+            if output.gathers or not (output.ranked or chances.estimated[values.start]):
                 continue
             tied = rows[judge.lone_winners(findings, index)[rows] > len(output.values)]
             winners = judge.winners(findings[tied], index)
@@ -181,15 +207,10 @@ class Evaluator:
             judge.award(findings, tied, index, winners.argmax(axis=1))
 
     def _settled(
-        self,
-        scores: Array,
-        findings: Array,
-        certain: Array,
-        blank: Array,
-        waiting: Evidence,
-        options: Options,
+        self, judged: _Judged, blank: Array, waiting: Evidence, options: Options
     ) -> Answers:
-        """`waiting` is the evidence of the rows `blank`. The rows `certain` are, but for those."""
+        """`waiting` is the evidence of the rows `blank`."""
+        scores, findings, certain, amounts = judged
         judge, schema = self.engines.judge, self.schema
         settled = np.ones((len(blank), len(schema.outputs)), bool)
         possible = judge.all_winners(findings) if options.possible else None
@@ -221,6 +242,13 @@ class Evaluator:
             )
             outputs[-1].estimated = schema.outputs[index].name in estimated
             outputs[-1].possible = None if possible is None else possible[:, values]
+            if index in self._amounts:
+                winners = judge.winners(findings, index)
+                sure = outputs[-1].status != Status.UNCERTAIN.value
+                shares = (
+                    winners if sure.all() else np.where(sure[:, None], winners, scores[:, values])
+                )
+                self._amounts[index].fill_in(outputs[-1], winners, shares, amounts)
         return Answers(schema, judge, scores, findings, outputs)
 
     def answer(
@@ -237,7 +265,13 @@ class Evaluator:
         if len(open_rows):
             certain = certain.copy()
             certain[open_rows] = False
+        if output.policy is Policy.REPORT:  # no confidence reaches it
+            certain = np.ones_like(certain)
         none, tie = value == 0, value > len(output.values)
+        if output.amounts:  # whether they conflict is for the amounts to say
+            tie.fill(False)
+        if output.adds or output.policy is Policy.LIST:
+            none.fill(False)
         status = (
             ~(none | tie | certain) + tie * np.uint8(Status.CONFLICT) + none * np.uint8(Status.NONE)
         )
@@ -247,7 +281,14 @@ class Evaluator:
             scored.fill(True)
         if not guess:
             value[open_rows], status[open_rows], scored[open_rows] = 0, Status.INCOMPLETE, False
-        return Answer(output, value, findings[:, judge.places[index].score], status, scored)
+        return Answer(
+            output,
+            value,
+            findings[:, judge.places[index].score],
+            status,
+            scored,
+            _NO_ROWS if guess else open_rows,
+        )
 
     def _with_why(self, answers: Answers, evidence: Evidence) -> Answers:
         for answer, reasons in zip(
@@ -255,3 +296,14 @@ class Evaluator:
         ):
             answer.why = reasons
         return answers
+
+
+def _marked(answers: Answers, errors: Array | None) -> Answers:
+    if errors is None:
+        return replace(answers, errors=np.full(len(answers), None, object))
+    bad = np.flatnonzero(errors)
+    for answer in answers.outputs:
+        answer.value[bad], answer.status[bad], answer.scored[bad] = 0, Status.INVALID, False
+        if answer.why is not None:
+            answer.why[bad] = None
+    return replace(answers, errors=errors)

@@ -12,6 +12,7 @@ import numpy as np
 from rulenet.engine.judge import winning_values
 from rulenet.evidence.case import CaseReader, Given
 from rulenet.evidence.states import States
+from rulenet.expression import Type
 from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.results import STATUS_NAMES, Row
 from rulenet.schema import NO, YES, Kind
@@ -181,16 +182,21 @@ def _receptors_by_value(states: States, start: int) -> Any:
     if input.kind is Kind.FLAG:
         no = start + 1 if input.exclusive else -1
         return {True: start, YES: start, False: no, NO: no}
-    return {} if input.smooth or input.error else _ReceptorsByNumber(states, start)
+    return (
+        {}
+        if input.smooth or input.error or input.field.type is Type.DATE
+        else _ReceptorsByNumber(states, start)
+    )
 
 
 class _ReceptorsByNumber:
     def __init__(self, states: States, start: int) -> None:
-        self._firsts, self._lasts = states.ends
+        (self._firsts, self._lasts), self._whole = states.ends, states.input.field.whole
         self._receptors = [start + position for position in states.input.ascending]
 
     def __getitem__(self, number: float) -> int:
-        if type(number) is float or (type(number) is int and abs(number) < 2**53):
+        fits = type(number) is float and (not self._whole or number.is_integer())
+        if fits or (type(number) is int and abs(number) < 2**53):
             rank = bisect_right(self._firsts, number) - 1
             if rank >= 0 and number <= self._lasts[rank]:
                 return self._receptors[rank]

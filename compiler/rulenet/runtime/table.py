@@ -13,10 +13,11 @@ from rulenet.errors import RulenetError, listing, suggestion
 from rulenet.evidence.batch import Evidence, rows_per_batch
 from rulenet.evidence.frame import FrameReader
 from rulenet.evidence.names import layout_of
+from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.results import Answers, Coded, Options, Plain, Status, result_columns
+from rulenet.runtime.results import Answers, Column, Listed, Options, Plain, Status, result_columns
 from rulenet.schema import Schema
-from rulenet.tables.frames import headers_of, to_polars
+from rulenet.tables.frames import headers_of, like, to_polars
 
 
 @dataclass
@@ -38,10 +39,9 @@ class Tally:
         tally = cls(answers.schema, len(answers), np.array(counts))
         tally.estimated = np.array([answer.estimated for answer in answers.outputs], int)
         if in_full:
-            wins = (
-                np.bincount(a.value, minlength=len(a.output.values) + 2) for a in answers.outputs
+            tally.decisions = np.concatenate(
+                [_wins(answers, i) for i in range(len(answers.outputs))]
             )
-            tally.decisions = np.concatenate([counts[1:-1] for counts in wins])
         if in_full and answers.schema.has_payoffs:
             payoffs = answers.payoffs()
             tally.payoff_total = float(np.nansum(payoffs))
@@ -75,21 +75,50 @@ class Evaluation:
             if name not in headers:
                 help = suggestion(name, headers, f"it has {listing(headers)}")
                 raise RulenetError(f"the table has no column `{name}` to keep", help)
-        self._keep, self._threads = list(dict.fromkeys(keep)), core_count(threads)
+        if options.mark and any(output.name == "error" for output in evaluator.schema.outputs):
+            raise RulenetError("the column `error` cannot be an output too", "rename the output")
+        self.keep, self._threads = list(dict.fromkeys(keep)), core_count(threads)
         self.read = self._reader.names
         self.columns = list(dict.fromkeys([*keep, *self.read]))
         self.tally = Tally(evaluator.schema)
 
     def kept(self, results: pl.DataFrame) -> dict[str, str]:
         """The columns to keep, by their new names. One named like a result is told apart."""
-        kept = {f"{name}.given" if name in results else name: name for name in self._keep}
-        if len(kept) < len(self._keep):
+        kept = {f"{name}.given" if name in results else name: name for name in self.keep}
+        if len(kept) < len(self.keep):
             raise RulenetError("two kept columns would have the same name", "rename one of them")
         return kept
 
-    def run(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The results of the table's next rows."""
-        size, before = rows_per_batch(self._evaluator.schema), self.tally.rows
+    def lazily(self, frame: pl.LazyFrame) -> pl.LazyFrame:
+        """The result table, which is worked out a batch at a time when it is collected."""
+        index = "#" * (1 + max(map(len, frame.collect_schema()), default=0))
+
+        def results(batch: pl.DataFrame) -> pl.DataFrame:
+            found = self.run(to_polars(batch, self.read), batch[index].first() or 0)  # type: ignore[arg-type]
+            joined: pl.DataFrame = like(batch, found, self.kept(found))
+            return joined
+
+        owners = [
+            n
+            for n in frame.collect_schema()
+            if any(f"{c}.".startswith(f"{n}.") for c in self.columns)
+        ]
+        numbered = frame.with_row_index(index).select(pl.selectors.by_name([index, *owners]))
+        schema = results(numbered.clear().collect()).schema
+        return numbered.map_batches(
+            results,
+            schema=schema,
+            streamable=True,
+            predicate_pushdown=False,
+            projection_pushdown=False,
+        )
+
+    def run(self, frame: pl.DataFrame, before: int | None = None) -> pl.DataFrame:
+        """The results of the table's next rows, or of those after so many."""
+        size, before = (
+            rows_per_batch(self._evaluator.schema),
+            self.tally.rows if before is None else before,
+        )
         parts = in_parallel(
             lambda start: self._slice(frame.slice(start, size), before + start + 1),
             range(0, max(len(frame), 1), size),
@@ -100,13 +129,24 @@ class Evaluation:
         return pl.concat([result for result, _ in parts], rechunk=False)
 
     def _slice(self, frame: pl.DataFrame, first_row: int) -> tuple[pl.DataFrame, Tally]:
-        evaluator, readings = self._evaluator, self._reader.read(frame, first_row)
-        answers = evaluator.answers_to(readings, len(frame), self._options)
+        evaluator, rows = self._evaluator, self._reader.read(frame, first_row, self._options.mark)
+        answers = evaluator.answers_to(rows, self._options)
         tally = Tally.of(answers, self._summary)
         if self._summary and not evaluator.target.training:
-            tally.rules = evaluator.why.fired(evaluator.evidence(readings, len(frame)))
+            valid = slice(None) if rows.errors is None else ~rows.errors.astype(bool)
+            tally.rules = evaluator.why.fired(evaluator.evidence(rows).take(valid))
         columns = result_columns(answers, self._options.scores)
         return pl.DataFrame({name: _series(column) for name, column in columns.items()}), tally
+
+
+def _wins(answers: Answers, index: int) -> Array:
+    """On how many rows each value won alone, or was gathered."""
+    answer = answers.outputs[index]
+    if answer.output.gathers:
+        return np.asarray(np.count_nonzero(answers.winners(index), axis=0))
+    return np.bincount(
+        answer.value[answers.complete(index)], minlength=len(answer.output.values) + 2
+    )[1:-1]
 
 
 def row_evidence(evaluator: Evaluator, frame: Any, row: int = 1) -> Evidence:
@@ -115,7 +155,7 @@ def row_evidence(evaluator: Evaluator, frame: Any, row: int = 1) -> Evidence:
     cells = to_polars(frame, reader.names)
     if len(cells) != 1:
         raise RulenetError(f"a case is a table of one row, not {len(cells):,}")
-    return evaluator.evidence(reader.read(cells, row), 1)
+    return evaluator.evidence(reader.read(cells, row))
 
 
 @lru_cache(maxsize=16)
@@ -123,9 +163,16 @@ def _frame_reader(schema: Schema, headers: tuple[str, ...]) -> FrameReader:
     return FrameReader(schema, layout_of(schema, headers))
 
 
-def _series(column: Plain | Coded) -> pl.Series:
+def _series(column: Column) -> pl.Series:
+    if isinstance(column, Listed):
+        entries, lengths, known = column
+        rows = pl.Series(np.repeat(np.arange(len(lengths)), lengths)).set_sorted()
+        flat = pl.DataFrame({"row": rows, "entry": _series(entries)})
+        filled = flat.group_by("row", maintain_order=True).agg("entry")["entry"]
+        lists = pl.concat([filled.clear(1), flat["entry"].clear().implode(), filled], rechunk=True)
+        return lists.gather((np.cumsum(lengths > 0) * (lengths > 0) + 1) * known)
     if isinstance(column, Plain):
-        cells, known = column
+        cells, mask = column
         series = (
             pl.Series(cells.tolist(), dtype=pl.String)
             if cells.dtype == object
@@ -133,8 +180,8 @@ def _series(column: Plain | Coded) -> pl.Series:
         )
         return (
             series
-            if known is None or known.all()
-            else series.zip_with(pl.Series(known), series.clear(1))
+            if mask is None or mask.all()
+            else series.zip_with(pl.Series(mask), series.clear(1))
         )
     labels, codes, sets = column
     if sets is None or not len(sets):

@@ -1,18 +1,26 @@
 """Which rules decided a row, or which blanks it is waiting for."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from rulenet.engine.judge import TIE
 from rulenet.errors import RulenetError
-from rulenet.evidence.batch import Evidence, rows_per_batch
+from rulenet.evidence.batch import Evidence, Values, rows_per_batch
 from rulenet.network import Array, reachable
 from rulenet.runtime.blanks import Blanks
 from rulenet.runtime.engines import Engines
-from rulenet.runtime.results import Answers
+from rulenet.runtime.results import Answers, Status
+from rulenet.schema import Policy
 
 _FIRES = reachable(0.5)
+
+
+class Needs(NamedTuple):
+    rows: Array
+    needed: Array  # a mask of (those rows, names)
+    names: list[str]
 
 
 class Why:
@@ -26,37 +34,71 @@ class Why:
             for position, node in enumerate(rulebase.decisions[values]):
                 higher = self._support[-1] if 0 < position < len(output.levels) else []
                 self._support.append(sorted({*higher, *rulebase.support.get(node, ())}))
-        self._names = [f"line {rule.line}" for rule in rulebase.rules]
+        self._names = [rule.citation for rule in rulebase.rules]
 
     def reasons(self, evidence: Evidence, answers: Answers) -> list[Array]:
         """For each output and row: `line 12`, `needs score, age` or None."""
-        reasons = [np.full(len(evidence), None, object) for _ in self._schema.outputs]
-        winners = [answers.winners(output) for output in range(len(reasons))]
+        outputs = self._schema.outputs
+        reasons = [np.full(len(evidence), None, object) for _ in outputs]
+        winners = {
+            i: self._telling(answers, i)
+            for i, out in enumerate(outputs)
+            if out.policy is not Policy.REPORT
+        }
         for rows, scores in self._rule_scores(evidence):
-            for output, values in enumerate(self._schema.output_slices):
-                wins, texts = winners[output][rows], reasons[output][rows]
+            for output, wins in winners.items():
+                wins, texts = wins[rows], reasons[output][rows]
                 for value in np.flatnonzero(wins.any(axis=0)):
-                    won = wins[:, value].nonzero()[0]
-                    names = self._deciding(self._support[values.start + value], scores, won)
+                    won, decision = (
+                        wins[:, value].nonzero()[0],
+                        self._schema.output_slices[output].start + value,
+                    )
+                    names = self._deciding(self._support[decision], scores, won)
                     tied = texts[won].astype(bool)
                     names[tied] = texts[won[tied]] + "|" + names[tied]
                     texts[won] = names
-
-        incomplete = ~np.array([answers.complete(output) for output in range(len(reasons))])
-        waiting, outputs = (
-            np.flatnonzero(incomplete.any(axis=0)),
-            np.flatnonzero(incomplete.any(axis=1)),
-        )
-        inputs = [input.name for input in self._schema.inputs]
-        for output, needs in self._blanks.needed(evidence.take(waiting), outputs.tolist()).items():
-            wanted = incomplete[output, waiting]
-            reasons[output][waiting[wanted]] = "needs " + _joined(needs[wanted], inputs, ", ")
+        for output, needs in self.needs(evidence, answers).items():
+            reasons[output][needs.rows] = "needs " + _joined(needs.needed, needs.names, ", ")
         return reasons
 
-    def needs(self, evidence: Evidence, output: int) -> list[str]:
-        """The blanks that one case waits for."""
-        needed = self._blanks.needed(evidence, [output])[output][0]
-        return [self._schema.inputs[input].name for input in np.flatnonzero(needed)]
+    def _telling(self, answers: Answers, output: int) -> Array:
+        """The winners. An expected total without any is told by its likeliest entry."""
+        winners = answers.winners(output)
+        if self._schema.outputs[output].adds:
+            scores = answers.scores[:, self._schema.output_slices[output]]
+            uncertain = answers.outputs[output].status == Status.UNCERTAIN.value
+            rows = np.flatnonzero(uncertain & scores.any(axis=1))
+            winners[rows, scores[rows].argmax(axis=1)] = True
+        return winners
+
+    def needs(self, evidence: Evidence, answers: Answers) -> dict[int, Needs]:
+        """For each output that has incomplete rows."""
+        waiting = np.unique(np.concatenate([answer.waiting for answer in answers.outputs]))
+        outputs = [index for index, answer in enumerate(answers.outputs) if len(answer.waiting)]
+        reaching, needs = self._blanks.needed(evidence.take(waiting), outputs), {}
+        for index, answer in enumerate(answers.outputs):
+            if len(rows := np.flatnonzero(answer.status == Status.INCOMPLETE.value)):
+                fields = np.zeros((len(rows), len(self._schema.fields)), bool)
+                if index in reaching:
+                    own = reaching[index][np.searchsorted(waiting, answer.waiting)]
+                    fields[np.searchsorted(rows, answer.waiting), : own.shape[1]] = own
+                for field, lacking in answer.lacks.items():
+                    fields[:, field] |= lacking[rows]
+                needs[index] = Needs(rows, *self._causes(fields, evidence.values.take(rows)))
+        return needs
+
+    def _causes(self, fields: Array, values: Values) -> tuple[Array, list[str]]:
+        """Passes the need for a computed field on to the blanks that it reads, if it reads any."""
+        names = [field.name for field in self._schema.fields]
+        for index in reversed(values.computed):
+            needed = fields[:, index].copy()
+            for source in self._schema.sources[index]:
+                fields[:, source] |= (blank := needed & values.is_blank(source))
+                fields[:, index] &= ~blank
+            expression = self._schema.fields[index].expression
+            divides = expression and any(part.function == "/" for part in expression.parts())
+            names[index] += " (it divides by zero)" if divides else " (it is out of range)"
+        return fields, names
 
     def _deciding(self, rules: list[int], scores: Array, rows: Array) -> Array:
         """Of some rules, those that score highest. On a certain row, that is all that fire."""

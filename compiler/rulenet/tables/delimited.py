@@ -17,7 +17,6 @@ import polars as pl
 
 from rulenet import limits
 from rulenet.errors import RulenetError
-from rulenet.schema import Schema
 from rulenet.tables.decimals import DecimalMarks
 from rulenet.tables.table import Batch, HeaderFinder, Table, read_ahead, rows_per_read
 from rulenet.tables.text import TextFile
@@ -45,9 +44,8 @@ class _Block(NamedTuple):
 
 
 class DelimitedTable(Table):
-    def __init__(self, file: TextFile, schema: Schema | None, decimal: str | None) -> None:
+    def __init__(self, file: TextFile, finder: HeaderFinder, decimal: str | None) -> None:
         self.name, self._file = file.name, file
-        finder = HeaderFinder(file.name, schema)
         head = list(islice(file.lines(), limits.HEADER_ROW))
         self._header = header = finder.choose(_possible_headers(head), lambda row: row.cells)
         self._start = file.start + len("".join(header.lines).encode())
@@ -58,7 +56,7 @@ class DelimitedTable(Table):
         self.headers = finder.headers(header.cells + [""] * (extras == {(b"",)}))
         row_bytes = sample[-1][1] // len(sample) if sample else _BLOCK_BYTES
         self._block_bytes = min(_BLOCK_BYTES, row_bytes * rows_per_read(len(self.headers)))
-        self._only_inputs = all(finder.input(cell) for cell in header.cells if cell.strip())
+        self._only_inputs = all(finder.field(cell) for cell in header.cells if cell.strip())
         self._marks = DecimalMarks(self.headers, finder, header.separator, decimal, self._frames)
 
     def place(self, row: int) -> str:

@@ -16,12 +16,58 @@ from rulenet.schema import Schema
 
 # What pandas calls the Python objects that Arrow converts without changing any
 _UNMIXED = ("string", "boolean", "integer", "decimal", "empty")
+Shape = dict[str, "Shape"]  # the fields of a nested column
 _FORKED = 0x40  # among Linux's flags of a process: it has not started a program since its fork
 
 
 def headers_of(frame: Any) -> list[str]:
+    """With each nested field as `a.b`."""
     require_threads()
-    return _headers(frame)
+    headers = _headers(frame)
+    return list(dict.fromkeys([*headers, *_nested(frame, headers)]))
+
+
+def _nested(frame: Any, headers: list[str]) -> dict[str, tuple[int, tuple[str, ...]]]:
+    """For each nested field, its column and its path there."""
+    match _library(frame):
+        case "polars":
+            shapes = [_polars_shape(dtype) for dtype in frame.collect_schema().dtypes()]
+        case "pyarrow":
+            shapes = [_arrow_shape(kind) for kind in frame.schema.types]
+        case _:
+            objects = [
+                i for i, dtype in enumerate(frame.dtypes) if dtype.kind in "OV" and dtype != "str"
+            ]
+            shapes = [{}] * len(headers)
+            for index in objects:
+                shapes[index] = _pandas_shape(frame.iloc[:, index])
+    found = {}
+    pending: list[tuple[int, tuple[str, ...], Shape]] = [
+        (i, (), x) for i, x in enumerate(shapes) if x
+    ]
+    for index, path, shape in pending:
+        for name, inner in shape.items():
+            found[".".join([headers[index], *path, name])] = index, (*path, name)
+            pending.append((index, (*path, name), inner))
+    return found
+
+
+def _polars_shape(dtype: Any) -> Shape:
+    return {part.name: _polars_shape(part.dtype) for part in getattr(dtype, "fields", ())}
+
+
+def _arrow_shape(kind: Any) -> Shape:
+    return {part.name: _arrow_shape(part.type) for part in getattr(kind, "fields", ())}
+
+
+def _pandas_shape(cells: Any) -> Shape:
+    """A column holds objects if its first cell does."""
+    given = (cell for cell in cells if cell is not None and not isinstance(cell, float))
+    if not isinstance(first := next(given, None), dict):
+        return {}
+    objects = [first, *(cell for cell in given if isinstance(cell, dict))]
+    names = dict.fromkeys(name for cell in objects for name in cell if isinstance(name, str))
+    return {name: _pandas_shape(cell.get(name) for cell in objects) for name in names}
 
 
 def _headers(frame: Any) -> list[str]:
@@ -35,21 +81,36 @@ def _headers(frame: Any) -> list[str]:
 
 def to_polars(frame: Any, columns: Sequence[str]) -> pl.DataFrame:
     """The named columns alone, since the others may be large or of types that polars lacks."""
-    match _library(frame), bool(columns):
-        case "polars", True:
-            selected: pl.DataFrame = frame.lazy().select(pl.selectors.by_name(columns)).collect()
-            return selected
-        case "polars", False:
-            return pl.DataFrame(height=frame.lazy().select(pl.len()).collect().item())
-        case _, False:
-            return pl.DataFrame(height=len(frame))
-        case "pandas", True:
-            positions = {header: position for position, header in enumerate(headers_of(frame))}
-            return pl.DataFrame({name: _series(frame.iloc[:, positions[name]]) for name in columns})
+    frame = _eager(frame)
+    if not columns:
+        return pl.DataFrame(height=len(frame))
+    headers = _headers(frame)
+    places = {} if set(headers).issuperset(columns) else _nested(frame, headers)
+    places |= {header: (index, ()) for index, header in enumerate(headers)}
     try:
-        return pl.DataFrame(frame.select(list(columns)))
+        return pl.DataFrame({name: _column(frame, *places[name]) for name in columns})
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise RulenetError(f"a column is of a type that cannot be read: {error}") from None
+
+
+def _column(frame: Any, index: int, path: tuple[str, ...]) -> pl.Series:
+    if _library(frame) == "pandas":
+        cells = frame.iloc[:, index]
+        for name in path:
+            cells = cells.astype(object).map(
+                lambda x, name=name: x.get(name) if isinstance(x, dict) else None
+            )
+        return _series(cells)
+    column: pl.Series = (
+        frame.to_series(index) if _library(frame) == "polars" else pl.Series(frame[index])
+    )
+    for name in path:
+        column = column.struct.unnest()[name]
+    return column
+
+
+def _eager(frame: Any) -> Any:
+    return frame.collect() if isinstance(frame, pl.LazyFrame) else frame
 
 
 def in_order(frame: Any, schema: Schema) -> Any:
@@ -59,12 +120,7 @@ def in_order(frame: Any, schema: Schema) -> Any:
         return frame
     if _library(frame) == "pandas":
         return frame.iloc[:, [headers.index(name) for name in names]]
-    return frame.select(names) if _library(frame) == "pyarrow" else collected(frame, names)[names]
-
-
-def collected(frame: Any, columns: Sequence[str]) -> Any:
-    """A lazy frame is run only once, since its rows need not come in the same order twice."""
-    return to_polars(frame, columns) if isinstance(frame, pl.LazyFrame) else frame
+    return frame.select(names) if _library(frame) == "pyarrow" else _eager(frame)[names]
 
 
 def like(frame: Any, result: pl.DataFrame, kept: Mapping[str, str]) -> Any:
@@ -72,17 +128,26 @@ def like(frame: Any, result: pl.DataFrame, kept: Mapping[str, str]) -> Any:
 
     Those never leave their library, so they keep their types. They are given by their new names.
     """
-    positions = {header: position for position, header in enumerate(headers_of(frame))}
+    positions = {header: position for position, header in enumerate(_headers(frame))}
+    if _library(frame) == "polars" or not positions.keys() >= set(kept.values()):
+        front = to_polars(frame, list(kept.values()))
+        result = (
+            pl.DataFrame([*(front[old].alias(new) for new, old in kept.items()), *result])
+            if kept
+            else result
+        )
+        kept = {}
     match _library(frame):
         case "polars":
-            front = [frame.to_series(positions[old]).alias(new) for new, old in kept.items()]
-            return pl.DataFrame([*front, *result]) if kept else result
+            return result
         case "pandas":
             with needing("pandas"):
                 import pyarrow as pa
             import pandas as pd
 
             converted = result.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+            for name in (name for name, dtype in result.schema.items() if dtype == pl.List):
+                converted[name] = pd.Series(result[name].to_list(), dtype=object)
             converted.index = frame.index
             for place, (new, old) in enumerate(kept.items()):
                 converted.insert(place, new, frame.iloc[:, positions[old]])

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,12 @@ import polars as pl
 
 from rulenet.errors import CellError, RulenetError, listing
 from rulenet.files import PACKED, STDIN, ReadOptions, is_bookkeeping
-from rulenet.schema import Schema
+from rulenet.schema import Field, Schema
 from rulenet.tables import parquet
 from rulenet.tables.delimited import DelimitedTable
 from rulenet.tables.frames import require_threads
 from rulenet.tables.json_rows import JsonTable
-from rulenet.tables.table import Table, reading
+from rulenet.tables.table import HeaderFinder, Table, reading
 from rulenet.tables.text import TextFile
 
 __all__ = ["Table", "open_table"]
@@ -47,17 +47,22 @@ _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
 
 @contextmanager
 def open_table(
-    name: str, schema: Schema | None = None, options: ReadOptions | None = None
+    name: str,
+    schema: Schema | None = None,
+    options: ReadOptions | None = None,
+    also: Iterable[Field] = (),
 ) -> Iterator[Table]:
     """A file, a folder of Parquet files, or standard input for `-`.
 
-    `schema` finds the header below a title. An error in a cell is told its place in the file.
+    `schema` finds the header below a title. `also` are further fields that are read.
+    An error in a cell is told its place in the file.
     """
     require_threads()
     with tempfile.TemporaryDirectory(prefix="rulenet-", ignore_cleanup_errors=True) as scratch:
         shown, options = "<stdin>" if name == STDIN else name, options or ReadOptions()
         with reading(shown):
-            table = _table(shown, *_unpacked(name, Path(scratch)), schema, options, Path(scratch))
+            finder = HeaderFinder(shown, schema, also)
+            table = _table(shown, *_unpacked(name, Path(scratch)), finder, options, Path(scratch))
         if options.decimal and not isinstance(table, DelimitedTable):
             raise RulenetError(f"--decimal is for CSV and its kin, which {shown} is not")
         try:
@@ -67,7 +72,7 @@ def open_table(
 
 
 def _table(
-    name: str, path: Path, suffix: str, schema: Schema | None, options: ReadOptions, scratch: Path
+    name: str, path: Path, suffix: str, finder: HeaderFinder, options: ReadOptions, scratch: Path
 ) -> Table:
     if path.is_dir():
         return parquet.ParquetTable(name, parquet.scan_folder(name, path))
@@ -78,11 +83,11 @@ def _table(
     if suffix in _WORKBOOKS:
         from rulenet.tables.workbook import WorkbookTable
 
-        return WorkbookTable(name, path, schema, options.sheet, scratch)
+        return WorkbookTable(name, path, finder, options.sheet, scratch)
     file = TextFile.of(name, path, options.encoding, scratch)
     if suffix in (".jsonl", ".ndjson", ".json"):
         return JsonTable(file, scratch)
-    return DelimitedTable(file, schema, options.decimal)
+    return DelimitedTable(file, finder, options.decimal)
 
 
 def _unpacked(name: str, scratch: Path) -> tuple[Path, str]:

@@ -11,8 +11,9 @@ import polars as pl
 
 from rulenet.errors import RulenetError
 from rulenet.evidence.names import DEVIATION, Keys
-from rulenet.schema import Input, Kind, Schema
-from rulenet.words import Lookup
+from rulenet.expression import Type
+from rulenet.schema import Field, Schema
+from rulenet.words import Lookup, as_words, fold
 
 T = TypeVar("T")
 
@@ -68,17 +69,19 @@ class Table(ABC):
 class HeaderFinder:
     """The header is the first row that names the inputs or, with no schema, has several cells."""
 
-    def __init__(self, name: str, schema: Schema | None) -> None:
+    def __init__(self, name: str, schema: Schema | None, also: Iterable[Field] = ()) -> None:
         self._name = name
-        self._inputs = schema.inputs if schema else ()
-        self._keys = Keys(schema) if schema else Lookup(())
+        self._schema = schema = schema or Schema((), ())
+        # A computed field may be given in the place of those that it reads.
+        self._read = schema.wanted.union(schema.plan(())[1])
+        self._keys, self._also = Keys(schema), Lookup(((x.name, x) for x in also), fold, as_words)
 
     def choose(self, candidates: Iterable[T], cells_of: Callable[[T], Sequence[str]]) -> T:
         """If no row names them all, the likeliest, so that an error can say what it lacks."""
         ranked = []
         for candidate in candidates:
             if cells := [cell for cell in cells_of(candidate) if cell.strip()]:
-                if self.names_all(cells) or (not self._inputs and len(cells) > 1):
+                if self.names_all(cells) or (not self._schema.fields and len(cells) > 1):
                     return candidate
                 ranked.append(((len(self._inputs_named(cells)), len(cells)), candidate))
         if not ranked:
@@ -87,8 +90,8 @@ class HeaderFinder:
 
     def names_all(self, cells: Sequence[str]) -> bool:
         named = self._inputs_named(cells)
-        needed = (i for i, input in enumerate(self._inputs) if input.read and not input.chances)
-        return bool(named) and named.issuperset(needed)
+        optional = {index for index, input in enumerate(self._schema.inputs) if input.chances}
+        return bool(named) and (named | optional).issuperset(self._schema.plan(named)[0])
 
     def headers(self, cells: Sequence[str]) -> list[str]:
         """A repeated header gets a number, as in `note (2)`, unless it names an input."""
@@ -97,7 +100,7 @@ class HeaderFinder:
         for cell in map(str.strip, cells):
             header = cell
             while header in headers:
-                if self.input(cell):
+                if self.field(cell):
                     message = f"{self._name} has several columns named `{cell}`"
                     raise RulenetError(message, "keep one of them")
                 uses[cell] += 1
@@ -105,31 +108,34 @@ class HeaderFinder:
             headers[header] = None
         return list(headers)
 
-    def input(self, header: str) -> Input | None:
-        """The input that the column gives, if the rules read it."""
-        key = self._keys.get(header)
-        return self._inputs[key.input] if key and self._inputs[key.input].read else None
+    def field(self, header: str) -> Field | None:
+        """The field that the column gives, if the rules read it."""
+        if (key := self._keys.get(header)) and key.field in self._read:
+            return self._schema.fields[key.field]
+        return self._also.get(header)
 
     def holds_numbers(self, header: str) -> bool:
-        input = self.input(header)
-        return bool(input and input.kind is Kind.NUMBER) and not self.holds_confidences(header)
+        field = self.field(header)
+        return bool(field and field.type.is_number) and not self.holds_confidences(header)
 
     def holds_confidences(self, header: str) -> bool:
-        key, input = self._keys.get(header), self.input(header)
-        return bool(
-            key and input and (key.event not in (None, DEVIATION) or input.kind is Kind.FLAG)
-        )
+        key, field = self._keys.get(header), self.field(header)
+        is_event = key and key.event not in (None, DEVIATION)
+        return bool(field and (is_event or field.type is Type.FLAG))
 
     def _inputs_named(self, cells: Sequence[str]) -> set[int]:
         """One bare value such as `truck` names nothing, for rows of data hold those too."""
         named, events = set(), defaultdict(set)
         for cell in cells:
-            if key := self._keys.get(cell):
-                events[key.input].add(key.event)
-                all_values = len(events[key.input]) >= max(2, len(self._inputs[key.input].values))
-                if key.event is None or "=" in cell or all_values:
-                    named.add(key.input)
-        return {index for index in named if self._inputs[index].read}
+            if (key := self._keys.get(cell)) and key.event != DEVIATION:
+                events[key.field].add(key.event)
+                if (
+                    key.event is None
+                    or "=" in cell
+                    or len(events[key.field]) >= max(2, len(self._schema.inputs[key.field].values))
+                ):
+                    named.add(key.field)
+        return named & self._read
 
 
 def fields_of(schema: pl.Schema) -> dict[str, pl.Expr]:

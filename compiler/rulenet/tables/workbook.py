@@ -12,7 +12,6 @@ import polars as pl
 
 from rulenet import limits
 from rulenet.errors import RulenetError, listing
-from rulenet.schema import Schema
 from rulenet.tables.table import Batch, HeaderFinder, Table
 from rulenet.words import Lookup, fold
 
@@ -31,9 +30,9 @@ class WorkbookTable(Table):
     """The sheet that is asked for, or else the one visible sheet that names the inputs."""
 
     def __init__(
-        self, name: str, path: Path, schema: Schema | None, sheet: str | None, scratch: Path
+        self, name: str, path: Path, finder: HeaderFinder, sheet: str | None, scratch: Path
     ) -> None:
-        self.name, finder = name, HeaderFinder(name, schema)
+        self.name = name
         try:
             _check_size(name, path)
             book = fastexcel.read_excel(_with_errors_as_text(path, scratch / "book.xlsx"))

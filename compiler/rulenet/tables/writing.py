@@ -70,6 +70,7 @@ def _write_text(
             if index == 0:
                 headers = _as_text(pl.Series(batch.columns)).to_frame().transpose()
                 headers.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
+            batch = with_lists_joined(batch)
             guarded = [
                 _as_text(batch[name].cast(pl.String))
                 for name in batch.columns
@@ -82,6 +83,14 @@ def _write_text(
         while unwritten:  # an unbuffered stream may take only a part
             unwritten = unwritten[file.write(unwritten) :]
     file.flush()
+
+
+def with_lists_joined(frame: pl.DataFrame) -> pl.DataFrame:
+    """By `|`, with nothing for a null."""
+    lists = [frame[name] for name, dtype in frame.schema.items() if dtype == pl.List]
+    texts = pl.element().cast(pl.String).fill_null("")
+    joined = (x.alias("").list.eval(texts).list.join("|").alias(x.name) for x in lists)
+    return frame.with_columns(joined) if lists else frame
 
 
 def _as_text(column: pl.Series) -> pl.Series:

@@ -25,7 +25,7 @@ export class Controls {
       const old = earlier.get(input.name);
       const same = old && JSON.stringify(old.input) === JSON.stringify(input);
       const control = same ? old : new KINDS[input.kind](input, this.onChange);
-      if (!same) control.set(old ? control.adopted(old) : input.events[0].cell);
+      if (!same) control.set(old ? control.adopted(old) : input.cell);
       this.#controls.set(input.name, control);
     }
     const focused = document.activeElement;
@@ -50,10 +50,9 @@ export class Controls {
 
   /** Only the server knows what a number does to its receptors. */
   showReceptors(receptors) {
-    let first = 0;
     for (const control of this.#controls.values()) {
-      control.showReceptors?.(receptors.slice(first, first + control.input.events.length));
-      first += control.input.events.length;
+      const { receptor, events } = control.input;
+      control.showReceptors?.(receptors.slice(receptor, receptor + events.length));
     }
   }
 }

@@ -57,11 +57,11 @@ function ranking(account, { entries, nothing }, chosen, onChoose) {
     };
     return h(won ? "button.rank.won" : "button.rank", properties, cells(value, score));
   });
-  const hidden = Object.keys(account.scores).length - entries.length;
+  const hidden = entries.length && Object.keys(account.scores).length - entries.length;
   return [
     rows,
     hidden > 0 && h("div.rank.muted", {}, `${hidden} more`),
-    h("div.rank.muted", {}, cells(nothing, account.undecided)),
+    nothing && h("div.rank.muted", {}, cells(nothing, account.undecided)),
   ];
 }
 

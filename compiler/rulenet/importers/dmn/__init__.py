@@ -109,7 +109,7 @@ class DecisionOutput:
 
 def _one_of(name: str, values: list[str], negated: bool = False, blank: bool = False) -> _Written:
     words = [spell(value, value=True) for value in values] + ["?"] * blank
-    return one_of(name, words, negated) if words else negated
+    return one_of(spell(name), words, negated) if words else negated
 
 
 def _matched(entry: Entry, values: list[str]) -> list[str]:

@@ -1,0 +1,101 @@
+"""The cells of computed outputs, from the values that won and the amounts that they stand for."""
+
+from typing import Any
+
+import numpy as np
+
+from rulenet.evidence.batch import Values
+from rulenet.expression import Type, tidied
+from rulenet.network import Array
+from rulenet.runtime.results import Answer, Listed, Plain, Status
+from rulenet.schema import Output, Policy, Schema
+
+_LARGEST_WHOLE = 2.0**62
+
+
+class Amounts:
+    """Those of one output."""
+
+    def __init__(self, schema: Schema, output: Output) -> None:
+        self._output, is_text = output, output.type is Type.TEXT
+        constants = [amount.value if amount.is_constant else None for amount in output.amounts]
+        self._constants = np.array(constants, object if is_text else float)
+        self._fields = {
+            position: schema.positions[str(amount.value)]
+            for position, amount in enumerate(output.amounts)
+            if not amount.is_constant
+        }
+
+    def fill_in(self, answer: Answer, winners: Array, shares: Array, values: Values) -> None:
+        """`winners` and `shares` are (rows, values): a mask, and how far each holds."""
+        counted = shares > 0 if self._output.adds else winners
+        for position, field in self._fields.items():
+            if (lacking := counted[:, position] & values.is_blank(field)).any():
+                answer.lacks[field] = answer.lacks.get(field, False) | lacking
+        if self._output.adds:
+            answer.amounts = self._plain(self._total(shares, values))
+        else:
+            rows, positions = np.nonzero(np.ascontiguousarray(winners))
+            entries, lengths = (
+                self._of(rows, positions, values),
+                np.bincount(rows, minlength=len(winners)),
+            )
+            if self._output.policy is Policy.LIST:
+                answer.amounts = Listed(self._plain(entries), lengths, np.ones(len(lengths), bool))
+            else:
+                answer.amounts = self._plain(self._one(answer, entries, lengths))
+        for lacking in answer.lacks.values():
+            answer.status[lacking], answer.scored[lacking] = Status.INCOMPLETE, False
+
+    def _total(self, shares: Array, values: Values) -> Array:
+        """One amount after another, so that a row's total does not depend on the table."""
+        total, scale = np.zeros((2, len(shares)))
+        with np.errstate(all="ignore"):
+            for position, constant in enumerate(np.nan_to_num(self._constants).tolist()):
+                share = shares[:, position].astype(float)
+                if shares.dtype == np.float32:  # keep to the digits that it has
+                    unit = 10 ** (6 - np.floor(np.log10(share.clip(min=1e-38))))
+                    share = np.round(share * unit) / unit
+                if (field := self._fields.get(position)) is None:
+                    term = share * constant
+                else:
+                    term = np.where(share > 0, share * values.columns[field], 0)
+                total += term
+                scale += np.abs(term)
+            tidy: Array = tidied(np, total, scale)
+        return tidy
+
+    def _of(self, rows: Array, positions: Array, values: Values) -> Array:
+        entries: Array = self._constants[positions]
+        for position, field in self._fields.items():
+            own = np.flatnonzero(positions == position)
+            entries[own] = values.columns[field][rows[own]]
+        return entries
+
+    def _one(self, answer: Answer, entries: Array, lengths: Array) -> Array:
+        """The least, the greatest, or the amount on which all winners agree."""
+        cells = np.full(len(lengths), None if entries.dtype == object else np.nan, entries.dtype)
+        rows = np.flatnonzero(lengths)
+        starts = (np.cumsum(lengths) - lengths)[rows]
+        if self._output.gathers:
+            pick = np.fmin if self._output.policy is Policy.MIN else np.fmax
+            cells[rows] = pick.reduceat(entries, starts)
+            return cells
+        cells[rows] = entries[starts]
+        if len(entries) > len(rows):
+            agreed = np.logical_and.reduceat(entries == cells.repeat(lengths), starts) | (
+                lengths[rows] == 1
+            )
+            cells[rows[~agreed]] = None
+            answer.status[rows[~agreed & (answer.status[rows] != Status.INCOMPLETE.value)]] = (
+                Status.CONFLICT
+            )
+        return cells
+
+    def _plain(self, cells: Array) -> Plain:
+        kind = self._output.type
+        if kind is Type.TEXT:
+            return Plain(cells, cells != None)  # noqa: E711
+        known = ~np.isnan(cells) if kind is Type.NUMBER else np.abs(cells) < _LARGEST_WHOLE
+        dtype: Any = {Type.FLAG: bool, Type.INTEGER: np.int64, Type.DATE: "M8[D]"}.get(kind)
+        return Plain(np.where(known, cells, 0).astype(dtype) if dtype else cells, known)
