@@ -11,11 +11,11 @@ PACKAGE = ROOT / "compiler" / "rulenet"
 # Each part may import only the parts before it.
 ORDER = """
     limits errors collector files words expression schema rulebase network target description
-    language logic engine evidence tables
+    language engine logic evidence tables
     lowering importers
     compiled rnet sources
     runtime
-    explain checking render
+    explain checking diagnosis render
     learning exporters feedback
     model sklearn cluster __init__
     explorer cli __main__
@@ -47,4 +47,4 @@ def test_imports_point_down():
 def test_deciding_one_case_imports_no_heavy_library():
     program = "import sys, rulenet; rulenet.compile('if a then R').decide({}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"polars", "networkx", "pandas", "rich", "pysat", "oxidd"} & set(loaded)
+    assert not {"polars", "networkx", "pandas", "rich", "pysat"} & set(loaded)

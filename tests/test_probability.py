@@ -13,7 +13,8 @@ import rulenet
 import test_properties
 from oracle import RandomRules
 from rulenet.engine import Engine
-from rulenet.logic import bdd, formula, mdd, partition
+from rulenet.logic import bdd, formula, mdd, orders, partition
+from rulenet.lowering import chances as lowering
 from rulenet.network import Combine
 
 
@@ -74,19 +75,13 @@ def without_cells(monkeypatch):
 
 @pytest.fixture
 def without_diagrams(monkeypatch):
-    for kind in (mdd, bdd):
-        monkeypatch.setattr(kind, "branches", lambda *_: pytest.fail("it took a diagram"))
+    monkeypatch.setattr(mdd, "built", lambda *_: pytest.fail("it took a diagram"))
 
 
-@pytest.fixture
-def large_diagrams(monkeypatch):
-    monkeypatch.setattr(mdd, "STEPS_PER_BRANCH", 10**9)
-
-
-@pytest.fixture(params=["small", "large"])
-def each_diagram(request):
-    if request.param == "large":
-        request.getfixturevalue("large_diagrams")
+@pytest.fixture(params=range(4))
+def each_order(request, monkeypatch):
+    every = orders.Part.orders
+    monkeypatch.setattr(orders.Part, "orders", lambda *x: iter([list(every(*x))[request.param]]))
 
 
 def test_an_answer_despite_blanks_holds_for_every_filling():
@@ -100,13 +95,13 @@ def test_it_matches_brute_force():
         assert_matches_brute_force(fault_tree(seed), seed)
 
 
-def test_diagrams_match_brute_force(without_cells, each_diagram):
+def test_diagrams_match_brute_force(without_cells, each_order):
     for seed in range(15):
         assert_matches_brute_force(RandomRules(seed).text, seed)
         assert_matches_brute_force(fault_tree(seed), seed)
 
 
-def test_many_cuts_match_brute_force_in_a_diagram(without_cells, each_diagram):
+def test_many_cuts_match_brute_force_in_a_diagram(without_cells, each_order):
     rules = [f"if t in [{i}, {i + 40}) & x{i % 3} then d{i % 2}" for i in range(0, 300, 7)]
     assert_matches_brute_force("\n".join(rules), seed=0)
 
@@ -189,27 +184,19 @@ def test_reordering_rules_never_changes_a_score():
         np.testing.assert_array_equal(first.scores(x), second.scores(x))
 
 
-@pytest.mark.parametrize(
-    "budgets",
-    [
-        {"BRIEF_TRY": (64, 9.0), "LONG_TRY": (128, 9.0)},
-        {"BRIEF_TRY": (2**22, 0.01), "LONG_TRY": (2**22, 0.01)},
-        {"_PATIENCE": 1e-4},
-    ],
-)
-def test_past_a_budget_it_refuses_and_names_the_alternatives(budgets, monkeypatch):
-    for name, budget in budgets.items():
-        monkeypatch.setattr(bdd, name, budget)
+@pytest.mark.parametrize("budget", [(bdd, "NODES", 2**14), (lowering, "EXACT_STEPS", 0)])
+def test_past_a_budget_it_refuses_and_names_the_alternatives(budget, monkeypatch):
+    monkeypatch.setattr(*budget)
     r = random.Random(0)
     rules = [f"if {' & '.join(f'x{i}' for i in r.sample(range(60), 4))} then d" for _ in range(99)]
     with pytest.raises(rulenet.RulenetError, match=r"(?s)overlap in too many ways.*`gates`"):
         rulenet.compile("\n".join(rules), "probability")
 
 
-def test_a_diagram_that_would_make_too_large_a_network_is_refused(monkeypatch, large_diagrams):
+def test_a_diagram_that_would_make_too_large_a_network_is_refused(monkeypatch):
     text = "\n".join(f"if x{i} & x{i + 1} then d" for i in range(40))
     rulenet.compile(text, "probability")
-    monkeypatch.setattr(bdd, "BRANCHES", 50)
+    monkeypatch.setattr(lowering, "DIAGRAM_NODES", 50)
     with pytest.raises(rulenet.RulenetError, match="overlap in too many ways"):
         rulenet.compile(text, "probability")
 

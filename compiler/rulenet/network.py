@@ -1,10 +1,10 @@
 """A feed-forward network as flat arrays, and a builder for one."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
@@ -89,9 +89,9 @@ class Network:
 
     def __post_init__(self) -> None:
         for name, dtype in ARRAYS.items():
-            array: Array = np.array(getattr(self, name), dtype)
-            array.flags.writeable = False
-            object.__setattr__(self, name, array)
+            frozen: Array = np.array(getattr(self, name), dtype)
+            frozen.flags.writeable = False
+            object.__setattr__(self, name, frozen)
         if fault := self._fault():
             raise RulenetError(f"the network is inconsistent: {fault}")
 
@@ -207,9 +207,8 @@ class NetworkBuilder:
         self.names = list(self.names)
         self._receptor_count = count = len(self.names)
         self.lines = [()] * count
-        self._sources: list[Sequence[int]] = [()] * count
-        self._weights: list[float] = []
-        self._neurons: list[tuple[float, ...]] = [(0, 0, 0, 0, 0, 0)] * count
+        self._sources, self._weights = array("q"), array("d")
+        self._neurons = array("d", [0] * 7) * count  # its synapses' count, then `PER_NEURON`
 
     def add(
         self,
@@ -230,14 +229,28 @@ class NetworkBuilder:
             threshold = reachable(threshold)
         self.names.append(name)
         self.lines.append(lines)
-        self._sources.append(sources)
-        self._weights += [1.0] * len(sources) if weights is None else weights
-        self._neurons.append(
-            (combine, transfer, bias, threshold, floor and reachable(floor), quorum)
+        self._sources.fromlist(list(sources))
+        self._weights.fromlist([1.0] * len(sources) if weights is None else list(weights))
+        self._neurons.fromlist(
+            [len(sources), combine, transfer, bias, threshold, floor and reachable(floor), quorum]
         )
+        self._require_room()
+        return len(self.names) - 1
+
+    def add_many(self, names: list[str], widths: Array, sources: Array, combines: Array) -> None:
+        """Add plain sums and products, each of which reads its width of the sources."""
+        neurons = np.zeros((len(names), 7))
+        neurons[:, 0], neurons[:, 1] = widths, combines
+        self.names += names
+        self.lines += [()] * len(names)
+        self._sources.frombytes(sources.astype(np.int64).tobytes())
+        self._weights += array("d", [1]) * len(sources)
+        self._neurons.frombytes(neurons.tobytes())
+        self._require_room()
+
+    def _require_room(self) -> None:
         if len(self._weights) > limits.SYNAPSES:
             raise RulenetError(f"the network would have more than {limits.SYNAPSES:,} synapses")
-        return len(self.names) - 1
 
     def build(
         self,
@@ -245,12 +258,12 @@ class NetworkBuilder:
         undecided: Sequence[int] = (),
         precise: bool = False,
     ) -> Network:
-        columns = np.fromiter(chain.from_iterable(self._neurons), np.float64).reshape(-1, 6).T
-        combines, transfers, biases, thresholds, floors, quorums = columns
+        columns = np.array(self._neurons).reshape(-1, 7).T
+        widths, combines, transfers, biases, thresholds, floors, quorums = columns
         return Network(
             self._receptor_count,
-            np.array([0, *accumulate(map(len, self._sources))]),
-            np.fromiter(chain.from_iterable(self._sources), np.int64),
+            np.cumsum(np.append(0, widths)),
+            np.array(self._sources),
             np.array(self._weights),
             combines,
             transfers,

@@ -7,20 +7,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from rulenet.logic.counting import at_least, counting_steps
 from rulenet.rulebase import Op, RuleBase, Test
 
 TRUE, FALSE = 1, -1
 
 MASK_BITS = 2**33  # in all the bit masks of one job
-COUNTING_STEPS = 100_000  # in all the counts that are spelled out as conjunctions
 _PRIME = 1_000_003
 
 
 Box = dict[int, int]  # for each input that it tests, a bit mask of the states that pass
-# For each node, pairs of a condition and what decides where it holds. The conditions exclude
-# each other, cover every case, and read no input that their partners read.
-Branches = dict[int, Sequence[tuple[int, int]]]
 
 
 class TooLarge(Exception):
@@ -33,7 +28,7 @@ class Budget:
 
     steps: float
 
-    def spend(self, steps: int) -> None:
+    def spend(self, steps: float) -> None:
         self.steps -= steps
         if self.steps < 0:
             raise TooLarge("they overlap in too many ways")
@@ -63,7 +58,6 @@ class Formula:
         self.supports = [0, 0]  # for each node, a bit mask of the inputs that it reads
         self._test_literals: dict[tuple[int, ...], int] = {}
         self._gate_literals: dict[object, int] = {(): TRUE}
-        self._counting_steps = 0
 
         self.literals: list[int] = []  # for each node of the rule base
         for index, (op, operands, quorum, weights) in enumerate(rulebase.nodes):
@@ -71,7 +65,7 @@ class Formula:
             if test := rulebase.tests.get(index):
                 self.literals.append(self.test(test.input, test.states))
             elif op is Op.ATLEAST:
-                self.literals.append(self._count(quorum, parts, weights))
+                self.literals.append(self.at_least(quorum, parts, weights))
             elif op is Op.AND:
                 self.literals.append(self.all_of(parts))
             else:
@@ -112,29 +106,18 @@ class Formula:
         walk = depth_first(roots, lambda node: iter(self.gates.get(node, ())))
         return [node for node, leaving in walk if leaving]
 
-    def reserve(self, count: int) -> int:
-        """The first of some numbers that no test or gate will take."""
-        self.supports += [0] * count
-        return len(self.supports) - count
+    def rewired(self, node: int, operands: Sequence[int]) -> int:
+        """A gate of the same kind as `node`, with other operands."""
+        if count := self.counts.get(node):
+            return self.at_least(count[0], operands, count[1])
+        return self.all_of(operands)
 
     def independent(self, literals: Sequence[int]) -> list[list[int]]:
         """The literals in groups, of which no two read the same input."""
         groups = connected([self.supports[abs(literal)] for literal in literals])
         return [[literals[i] for i in group] for group in sorted(sorted(g) for _, g in groups)]
 
-    def spelled_out(self, count: int, parts: Sequence[int]) -> int:
-        """An equal of a count, made of conjunctions of `parts`, which equal its operands."""
-        quorum, weights = self.counts[count]
-        self._counting_steps += counting_steps(quorum, weights)
-        if self._counting_steps > COUNTING_STEPS:
-            raise TooLarge("`atleast` counts too many conditions")
-
-        def choose(part: int, a: int, b: int, *_: int) -> int:
-            return -self.all_of([-self.all_of([part, a]), -self.all_of([-part, b])])
-
-        return at_least(quorum, parts[::-1], weights[::-1], choose, TRUE, FALSE)
-
-    def _count(self, quorum: int, parts: Sequence[int], weights: Sequence[int]) -> int:
+    def at_least(self, quorum: int, parts: Sequence[int], weights: Sequence[int]) -> int:
         pairs = list(zip(parts, weights, strict=True))
         quorum -= sum(weight for part, weight in pairs if part == TRUE)
         pairs = [(part, weight) for part, weight in pairs if abs(part) != TRUE]

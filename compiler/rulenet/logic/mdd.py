@@ -1,133 +1,209 @@
-"""Small decision diagrams, built in this process within a budget of steps.
+"""Parts of a formula as one decision diagram, whose nodes ask for an input's state or a module.
 
-A node asks for the state of one input. Negation is on the edges, as in a `Formula`.
+Such a variable is a run of binary ones, which spell the number of its state.
 """
 
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
 
+import numpy as np
+
+from rulenet.logic.bdd import HIGH, LEVEL, LOW, STEPS_PER_CALL, Bdd, OutOfSteps, with_stack
 from rulenet.logic.counting import at_least, counting_steps
-from rulenet.logic.formula import FALSE, TRUE, Branches, Budget, Formula, TooLarge
+from rulenet.logic.formula import FALSE, TRUE, Budget, TooLarge
+from rulenet.logic.orders import Part, Variable
+from rulenet.network import Array
 
-# What each thing costs, in steps of about half a microsecond. A branch goes on to be neurons.
-_STEPS_PER_CHOICE, STEPS_PER_BRANCH = 6, 24
-_DEEPEST = 400  # calls within each other
+COUNTING_STEPS = 400_000  # in the counts of one diagram
+_STEPS_PER_BUDGET_STEP = 8
+_FIRST_ROUND, _GROWTH = 20_000, 1.5  # the steps that an order gets at first, and in each round
+_RACED = 2**20  # from so many steps on, each round drops the order that has come least far
 
-Edges = tuple[tuple[int, int], ...]  # a bit mask of states, and the literal that they lead to
-_BOTTOM = 2**62
-
-
-def branches(formula: Formula, roots: Sequence[int], order: list[int], budget: Budget) -> Branches:
-    """The branches of some nodes, and of the new nodes that those lead to.
-
-    `order` has the nodes below the roots, operands first. Their inputs are asked for in it.
-    """
-    inputs = list(dict.fromkeys(formula.tests[n].input for n in order if n in formula.tests))
-    mdd = _Mdd([formula.all_states[input] for input in inputs], budget)
-    levels = {input: level for level, input in enumerate(inputs)}
-    made: dict[int, int] = {}
-    for node in formula.cone(roots):
-        if test := formula.tests.get(node):
-            made[node] = mdd.test(levels[test.input], test.states)
-        else:
-            parts = [made[x] if x > 0 else -made[-x] for x in formula.gates[node]]
-            count = formula.counts.get(node)
-            made[node] = mdd.count(parts, *count) if count else mdd.all_of(parts)
-
-    kept = mdd.behind([made[root] for root in roots])
-    budget.spend(STEPS_PER_BRANCH * sum(len(mdd.edges[node]) for node in kept))
-    numbers = {TRUE: TRUE} | {node: i for i, node in enumerate(kept, formula.reserve(len(kept)))}
-    numbers |= {-node: -number for node, number in numbers.items()}
-    found: Branches = {root: [(TRUE, numbers[made[root]])] for root in roots}
-    for node in kept:
-        input = inputs[mdd.levels[node]]
-        found[numbers[node]] = [(formula.test(input, s), numbers[x]) for s, x in mdd.edges[node]]
-    return found
+Reader = Callable[[Bdd, int], int]  # gives the literal of one of a part's leaves
 
 
-class _Mdd:
-    def __init__(self, all_states: list[int], budget: Budget) -> None:
-        self._all_states, self._budget = all_states, budget
-        self.levels = [_BOTTOM, _BOTTOM]
-        self.edges: list[Edges] = [(), ()]
-        self._nodes: dict[tuple[int, Edges], int] = {}
-        self._choices: dict[tuple[int, int, int], int] = {}
+class Forks(NamedTuple):
+    """Nodes, children first. The conditions of one node exclude each other."""
 
-    def test(self, level: int, states: int) -> int:
-        return self._node(level, {TRUE: states, FALSE: self._all_states[level] ^ states})
+    conditions: list[int]  # literals of the formula
+    owners: Array  # by branch, ascending: its node
+    asked: Array  # its condition
+    children: Array  # the node that decides where that holds, or −1 where nothing more is needed
+    roots: Array
 
-    def all_of(self, parts: list[int]) -> int:
-        """From the bottom up, since a part above the rest joins it in a step or two."""
-        whole = TRUE
-        for _, alike in groupby(sorted(parts, key=self._level, reverse=True), self._level):
-            joined = TRUE
-            for part in alike:
-                joined = self._choose(part, joined, FALSE, 0)
-            whole = self._choose(joined, whole, FALSE, 0)
-        return whole
 
-    def count(self, parts: list[int], quorum: int, weights: Sequence[int]) -> int:
-        self._budget.spend(counting_steps(quorum, weights))
-        pairs = sorted(zip(parts, weights, strict=True), key=lambda pair: -self._level(pair[0]))
-        parts, weights = [part for part, _ in pairs], [weight for _, weight in pairs]
-        return at_least(
-            quorum, parts, weights, lambda x, a, b, *_: self._choose(x, a, b, 0), TRUE, FALSE
-        )
+class Diagram:
+    """Builds the part in several orders by turns, and keeps the first to be finished."""
 
-    def behind(self, literals: list[int]) -> list[int]:
-        found, pending = {TRUE}, list(map(abs, literals))
-        while pending:
-            if (node := pending.pop()) not in found:
-                found.add(node)
-                pending += [abs(literal) for _, literal in self.edges[node]]
-        return sorted(found - {TRUE})
+    def __init__(self, part: Part, budget: Budget) -> None:
+        self.part = part
+        self.bdd, self.order, self.literals = built(part, part.orders(budget), self._reader, budget)
+        self._levels = [(v, bit) for v in self.order for bit in self._bits(v)]
+        self.size = len(np.unique(np.abs(self.bdd.behind(list(self.literals.values())))))
 
-    def _level(self, literal: int) -> int:
-        return self.levels[abs(literal)]
+    def _bits(self, variable: Variable) -> range:
+        """The highest first."""
+        return range((self.part.states(variable) - 1).bit_length())[::-1]
 
-    def _choose(self, test: int, then: int, otherwise: int, depth: int) -> int:
-        if test == TRUE or then == otherwise:
-            return then
-        if test == FALSE:
-            return otherwise
-        if otherwise == FALSE:
-            if then in (TRUE, test, -test):
-                return FALSE if then == -test else test
-            if then < test:
-                test, then = then, test
-        if (known := self._choices.get(key := (test, then, otherwise))) is not None:
-            return known
-        if depth > _DEEPEST:
-            raise TooLarge("they overlap in too many ways")
-        levels = self.levels
-        level = min(levels[abs(test)], levels[abs(then)], levels[abs(otherwise)])
-        thens, otherwises = self._cases(then, level), self._cases(otherwise, level)
-        outcomes: dict[int, int] = {}
-        for first, x in (tests := self._cases(test, level)):
-            for second, a in thens:
-                if both := first & second:
-                    for third, b in otherwises:
-                        if states := both & third:
-                            outcome = self._choose(x, a, b, depth + 1)
-                            outcomes[outcome] = outcomes.get(outcome, 0) | states
-        self._budget.spend(len(tests) * len(thens) * len(otherwises) + _STEPS_PER_CHOICE)
-        self._choices[key] = literal = self._node(level, outcomes)
-        return literal
+    def _reader(self, order: list[Variable]) -> Reader:
+        levels, level = {}, 0
+        for variable in order:
+            levels[variable] = range(level, level := level + len(self._bits(variable)))
 
-    def _cases(self, literal: int, level: int) -> Sequence[tuple[int, int]]:
-        if self.levels[abs(literal)] != level:
-            return ((self._all_states[level], literal),)
-        return self.edges[literal] if literal > 0 else [(s, -x) for s, x in self.edges[-literal]]
+        def read(bdd: Bdd, leaf: int) -> int:
+            variable, states = self.part.leaves[leaf]
+            return among(bdd, levels[variable], states, self.part.states(variable))
 
-    def _node(self, level: int, outcomes: dict[int, int]) -> int:
-        """Its first edge is never negated, so that each function has one literal."""
-        if len(outcomes) == 1:
-            return next(iter(outcomes))
-        edges = sorted(zip(outcomes.values(), outcomes, strict=True))
-        sign = 1 if edges[0][1] > 0 else -1
-        key = level, tuple(edges if sign > 0 else [(states, -x) for states, x in edges])
-        if (node := self._nodes.get(key)) is None:
-            node = self._nodes[key] = len(self.levels)
-            self.levels.append(level)
-            self.edges.append(key[1])
-        return sign * node
+        return read
+
+    def forks(self, wanted: Sequence[int]) -> Forks:
+        """What decides some literals of the roots, none of which is constant."""
+        roots = np.array([self.literal(literal) for literal in wanted])
+        nodes = self.bdd.behind(roots.tolist())
+        rows = self.bdd.nodes[np.abs(nodes)]
+        levels, children = rows[:, LEVEL], rows[:, [HIGH, LOW]] * np.sign(nodes)[:, None]
+        # A negative literal counts from the end.
+        places = np.empty(2 * int(np.abs(nodes).max()) + 1, np.int64)
+        places[nodes], places[[TRUE, FALSE]] = np.arange(len(nodes)), (-1, -2)
+        children, roots = places[children], places[roots]
+
+        conditions = [self.part.condition(v, states) for v, _ in self._levels for states in (1, 2)]
+        owners, asked = np.arange(children.size) // 2, (2 * levels[:, None] + [1, 0]).ravel()
+        wide = np.array([self.part.states(variable) > 2 for variable, _ in self._levels])[levels]
+        branches = np.stack([owners, asked, children.ravel()])[:, ~wide[owners]]
+        if wide.any():
+            further = self._wide(np.flatnonzero(wide), levels, children, roots, conditions)
+            branches = np.hstack([branches, np.array(list(further)).T])
+            branches = branches[:, np.argsort(branches[0], kind="stable")]
+        owners, asked, children = branches[:, branches[2] != -2]
+        used = np.bincount(asked) > 0
+        conditions = [conditions[index] for index in np.flatnonzero(used).tolist()]
+        return Forks(conditions, owners, np.cumsum(used)[asked] - 1, children, roots)
+
+    def _wide(
+        self, nodes: Array, levels: Array, children: Array, roots: Array, conditions: list[int]
+    ) -> Iterator[tuple[int, int, int]]:
+        """The branches of the nodes at which a variable of several bits is entered."""
+        numbers = {variable: number for number, variable in enumerate(self.order)}
+        variables = np.array([numbers[variable] for variable, _ in self._levels])[levels]
+        crossing = (children >= 0) & (variables[np.maximum(children, 0)] != variables[:, None])
+        entries = {*roots.tolist(), *children[crossing].tolist()}
+        inner = ((children >= 0) & ~crossing)[nodes].tolist()
+        sides = {level: self._sides(level) for level in np.unique(levels[nodes]).tolist()}
+        outcomes: dict[int, dict[int, int]] = {}  # by node: the states that lead to each child
+        known: dict[int, int] = {}
+        for node, level, pair, within in zip(
+            nodes.tolist(), levels[nodes].tolist(), children[nodes].tolist(), inner, strict=True
+        ):
+            outcomes[node] = found = dict[int, int]()
+            for child, is_inner, side in zip(pair, within, sides[level], strict=True):
+                for rest, states in outcomes[child].items() if is_inner else [(child, side)]:
+                    found[rest] = found.get(rest, 0) | states & side
+            for rest, states in found.items() if node in entries else ():
+                condition = self.part.condition(self._levels[level][0], states)
+                if condition not in known:
+                    known[condition] = len(conditions)
+                    conditions.append(condition)
+                yield node, known[condition], rest
+
+    def _sides(self, level: int) -> tuple[int, int]:
+        """The states in which the bit of a level is set, and the others."""
+        variable, bit = self._levels[level]
+        count = self.part.states(variable)
+        ones = int("".join(str(state >> bit & 1) for state in reversed(range(count))), 2)
+        return ones, ones ^ (1 << count) - 1
+
+    def literal(self, root: int) -> int:
+        return self.literals[root] if root > 0 else -self.literals[-root]
+
+
+def among(bdd: Bdd, levels: range, states: int, count: int) -> int:
+    """That the number at some levels is in a bit mask. Spare numbers are the last state too."""
+    if states >> count - 1:
+        states |= (1 << 2 ** len(levels)) - (1 << count)
+
+    def spelled(levels: range, numbers: int) -> int:
+        if numbers.bit_count() in (0, 2 ** len(levels)):
+            return TRUE if numbers else FALSE
+        half = 2 ** len(levels) // 2
+        low, high = (spelled(levels[1:], x) for x in (numbers & ~(-1 << half), numbers >> half))
+        return bdd.node(levels[0], low, high)
+
+    return spelled(levels, states)
+
+
+class Built(NamedTuple):
+    bdd: Bdd
+    order: list[Variable]
+    literals: dict[int, int]  # of the roots
+
+
+def built(
+    part: Part,
+    orders: Iterator[list[Variable]],
+    reader: Callable[[list[Variable]], Reader],
+    budget: Budget,
+) -> Built:
+    counts = [part.formula.counts[gate] for gate in part.gates if gate in part.formula.counts]
+    if (counting := sum(counting_steps(*count) for count in counts)) > COUNTING_STEPS:
+        raise TooLarge("`atleast` counts too many conditions")
+    steps = _FIRST_ROUND + 3 * STEPS_PER_CALL * (part.size + counting)
+    attempts = (_Attempt(part, order, reader(order)) for order in orders)
+    return with_stack(part.bits, partial(_race, attempts, steps, budget))
+
+
+def _race(attempts: Iterator["_Attempt"], steps: float, budget: Budget) -> Built:
+    while True:
+        unfinished = []
+        for attempt in attempts:
+            before = attempt.bdd.steps
+            affordable = before + budget.steps * _STEPS_PER_BUDGET_STEP + 1
+            attempt.bdd.allowed = int(min(steps, affordable))
+            try:
+                return Built(attempt.bdd, attempt.order, attempt.finish())
+            except OutOfSteps:
+                unfinished.append(attempt)
+            finally:
+                budget.spend((attempt.bdd.steps - before) / _STEPS_PER_BUDGET_STEP)
+        unfinished.sort(key=lambda attempt: -attempt.progress)
+        dropped = steps >= _RACED and len(unfinished) > 1
+        attempts, steps = iter(unfinished[: len(unfinished) - dropped]), steps * _GROWTH
+
+
+class _Attempt:
+    """A diagram in one order, which can be put aside and taken up again."""
+
+    def __init__(self, part: Part, order: list[Variable], read: Reader) -> None:
+        self.bdd, self.order, self.progress = Bdd(), order, 0
+        self._part, self._read = part, read
+        self._made: dict[int, int] = {}
+        self._pending = [*part.leaves, *part.gates][::-1]
+        self._factors: list[int] = []  # of the conjunction in hand
+
+    def finish(self) -> dict[int, int]:
+        part, made = self._part, self._made
+        while self._pending:
+            node = self._pending[-1]
+            if node not in part.gates:
+                made[node] = self._read(self.bdd, node)
+            else:
+                operands = [made[x] if x > 0 else -made[-x] for x in part.gates[node]]
+                count = part.formula.counts.get(node)
+                made[node] = self._count(operands, *count) if count else self._all_of(operands)
+            self._pending.pop()
+        return {root: made[root] for root in part.roots}
+
+    def _all_of(self, operands: list[int]) -> int:
+        """From the bottom up, since an operand above the rest joins it in a step or two."""
+        factors = self._factors = self._factors or sorted(operands, key=self.bdd.level)
+        while len(factors) > 1:
+            factors[-2:] = [self.bdd.choose(*factors[-2:], FALSE)]
+            self.progress += 1
+        return factors.pop()
+
+    def _count(self, operands: list[int], quorum: int, weights: Sequence[int]) -> int:
+        pairs = sorted(zip(operands, weights, strict=True), key=lambda x: -self.bdd.level(x[0]))
+        operands, weights = [operand for operand, _ in pairs], [weight for _, weight in pairs]
+        choose = self.bdd.choose
+        return at_least(quorum, operands, weights, lambda x, a, b, *_: choose(x, a, b), TRUE, FALSE)

@@ -1,14 +1,28 @@
-"""What decides the size of a decision diagram: its modules, and the order of its inputs.
+"""Simplifies a formula before its decision diagrams are built, and finds its modules.
 
 A module is a node that shares no input with the rest, and so can stand as one variable.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from rulenet.logic.formula import Formula, depth_first
 
-_RANKED_AGAIN_UP_TO = 100  # operands; ranking them after each one takes quadratic time
+_FACTORED_DEPTH = 8
+
+
+def simplified(formula: Formula, literals: Sequence[int]) -> list[int]:
+    """An equal of each literal."""
+    equals = list(literals)
+    for rewritten in (_flattened, _factored, _flattened, _bundled):
+        found = rewritten(formula, gates_among(formula, equals))
+        equals = [found.get(literal, literal) for literal in equals]
+    return equals
+
+
+def gates_among(formula: Formula, literals: Iterable[int]) -> list[int]:
+    return [node for node in dict.fromkeys(map(abs, literals)) if node in formula.gates]
 
 
 def modules(formula: Formula, roots: Sequence[int]) -> set[int]:
@@ -40,8 +54,8 @@ def modules(formula: Formula, roots: Sequence[int]) -> set[int]:
     return found
 
 
-def flattened(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
-    """An equal of each literal, of conjunctions alone. One that only one other reads joins it."""
+def _flattened(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
+    """An equal of each literal, in which a conjunction that only one other reads has joined it."""
     gates, cone = formula.gates, formula.cone(roots)
     uses = Counter([*roots, *(operand for node in cone for operand in gates.get(node, ()))])
     counts = [node for node in cone if node in formula.counts]
@@ -56,22 +70,20 @@ def flattened(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
                     pending += reversed(gates[operand])
                 else:
                     operands.append(equals.get(operand, operand))
-            is_count = node in formula.counts
-            equals[node] = (
-                formula.spelled_out(node, operands) if is_count else formula.all_of(operands)
-            )
+            equals[node] = formula.rewired(node, operands)
             equals[-node] = -equals[node]
     return equals
 
 
-def bundled(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
+def _bundled(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
     """An equal of each literal, in which the modules that always come together are one module."""
     gates, cone, separate = formula.gates, formula.cone(roots), modules(formula, roots)
     readers = defaultdict(list)
     for node in cone:
         for operand in gates.get(node, ()):
             readers[operand].append(node)
-    separate -= set(map(abs, roots))
+    counted = (operand for node in cone if node in formula.counts for operand in gates[node])
+    separate -= set(map(abs, chain(roots, counted)))
     companies = {
         literal: tuple(nodes)
         for literal, nodes in readers.items()
@@ -82,52 +94,37 @@ def bundled(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
     equals: dict[int, int] = {}
     for node in cone:
         together = defaultdict(list)
-        for operand in gates.get(node, [node]):
-            together[bundles.get(operand, operand)].append(equals.get(operand, operand))
+        for place, operand in enumerate(gates.get(node, [node])):
+            bundle = bundles.get(operand, (place,))
+            together[bundle].append(equals.get(operand, operand))
         parts = [sorted(part, key=lambda x: formula.supports[abs(x)]) for part in together.values()]
-        equals[node] = formula.all_of(map(formula.all_of, parts))
+        equals[node] = formula.rewired(node, list(map(formula.all_of, parts)))
         equals[-node] = -equals[node]
     return equals
 
 
-def orders(formula: Formula, roots: Sequence[int]) -> Iterator[list[int]]:
-    """The nodes below the roots in several orders, the one that most often suits first."""
-    gates, supports, cone = formula.gates, formula.supports, formula.cone(roots)
-    depths: dict[int, int] = {}
-    for node in cone:
-        depths[node] = 1 + max((depths[abs(x)] for x in gates.get(node, ())), default=0)
-    paths = Counter(map(abs, roots))
-    for node in reversed(cone):
-        for operand in gates.get(node, ()):
-            paths[abs(operand)] = min(paths[abs(operand)] + paths[node], 2**60)
+def _factored(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
+    """An equal of each literal, in which `a & b | a & c` has become `a & (b | c)`."""
+    gates, counts = formula.gates, formula.counts
 
-    def novelty(node: int, unread: int) -> tuple[float, ...]:
-        width = supports[node].bit_count()
-        return (supports[node] & unread).bit_count() / width, width
+    def all_of(operands: list[int], depth: int) -> int:
+        terms = [x for x in dict.fromkeys(operands) if -x in gates and -x not in counts]
+        uses = Counter(factor for term in terms for factor in gates[-term])
+        if depth == _FACTORED_DEPTH or len(uses) == uses.total():
+            return formula.all_of(operands)
+        sharing, equals = defaultdict(list), {}
+        for term in terms:
+            sharing[max(gates[-term], key=lambda factor: (uses[factor], factor))].append(term)
+        for group in (group for group in sharing.values() if group[1:]):
+            common = set(gates[-group[0]]).intersection(*(gates[-term] for term in group))
+            rests = [-formula.all_of(x for x in gates[-term] if x not in common) for term in group]
+            joined = formula.all_of([*sorted(common), -all_of(rests, depth + 1)])
+            equals |= dict.fromkeys(group, -joined)
+        return formula.all_of(equals.get(operand, operand) for operand in operands)
 
-    yield _walk(formula, roots, novelty)
-    yield _walk(formula, roots, lambda node, unread: ((supports[node] & unread).bit_count(),))
-    yield _walk(formula, roots, lambda node, _: (-paths[node],))
-    yield _walk(formula, roots, lambda node, _: ())
-    # A chain grows cheaply if the inputs of each link stand above those of the links before it.
-    yield _walk(formula, roots, lambda node, _: (-depths[node],))[::-1]
-
-
-def _walk(
-    formula: Formula, roots: Sequence[int], rank: Callable[[int, int], tuple[float, ...]]
-) -> list[int]:
-    """Depth first, into the operand of the lowest rank, given a mask of the inputs yet unread."""
-    unread, order = -1, []
-
-    def ranked(literals: Sequence[int]) -> Iterator[int]:
-        nodes = list(map(abs, reversed(literals)))
-        while nodes:
-            if len(nodes) == len(literals) or len(nodes) <= _RANKED_AGAIN_UP_TO:
-                nodes.sort(key=lambda node: rank(node, unread), reverse=True)
-            yield nodes.pop()
-
-    for node, leaving in depth_first(ranked(roots), lambda n: ranked(formula.gates.get(n, ()))):
-        if leaving:
-            unread &= ~formula.supports[node]
-            order.append(node)
-    return order
+    equals: dict[int, int] = {}
+    for node in formula.cone(roots):
+        operands = [equals.get(operand, operand) for operand in gates.get(node, [node])]
+        equals[node] = formula.rewired(node, operands) if node in counts else all_of(operands, 0)
+        equals[-node] = -equals[node]
+    return equals

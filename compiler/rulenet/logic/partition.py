@@ -78,7 +78,10 @@ class Cutter:
     def _blocks(self, terms: list[Term]) -> list[Block]:
         blocks: list[Block] = []
         most = sum(BLOCKS_PER_TERM + len(product) for _, product, _ in terms)
-        pending = [(Block({}, ()), [term for term in terms if all(term[1].values())])]
+        terms = [term for term in terms if all(term[1].values())]
+        if 2 ** _apart(terms) > most:
+            raise TooLarge
+        pending = [(Block({}, ()), terms)]
         while pending:
             block, open_terms = pending.pop()
             self._spend(len(open_terms) + len(block.terms) + len(block.tests))
@@ -136,6 +139,17 @@ class Cutter:
         for node, operands in above.items():
             masks[node] = reduce(and_, map(mask, operands))
         return {root: mask(root) for root in roots}
+
+
+def _apart(terms: list[Term]) -> int:
+    """How many of the terms share no input, at least. Each of those doubles the blocks."""
+    read: set[int] = set()
+    count = 0
+    for _, product, _ in sorted(terms, key=lambda term: term[2]):
+        if product and read.isdisjoint(product):
+            read.update(product)
+            count += 1
+    return count
 
 
 def _distinct(masks: list[int]) -> list[int]:

@@ -1,36 +1,38 @@
 """Products and sums that give the exact chance of conditions.
 
-Each condition is taken apart in the first of four ways that suits it: into parts that share no
-input, into disjoint blocks, or into the branches of a small or a large decision diagram.
+Each condition is taken apart in the first of three ways that suits it: into parts that share no
+input, into disjoint blocks, or into the branches of decision diagrams.
 """
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
-from itertools import islice
 
 import numpy as np
 
 from rulenet.collector import collector_paused
 from rulenet.errors import RulenetError
-from rulenet.logic import mdd
 from rulenet.logic.counting import counting_steps
-from rulenet.logic.formula import FALSE, TRUE, Branches, Budget, Formula, TooLarge
-from rulenet.logic.modules import orders
+from rulenet.logic.formula import FALSE, TRUE, Budget, Formula, TooLarge
+from rulenet.logic.mdd import Diagram
+from rulenet.logic.modules import gates_among, modules, simplified
+from rulenet.logic.orders import Part
 from rulenet.logic.partition import Cutter, Partition
 from rulenet.lowering.circuit import ALWAYS, NEVER, Circuit, Sums
 from rulenet.lowering.wiring import Chances
-from rulenet.network import NetworkBuilder
+from rulenet.network import Network, NetworkBuilder
 from rulenet.rulebase import RuleBase
 from rulenet.target import Target
 
 # The quick budget. A step takes about half a microsecond.
 SPARE_STEPS, STEPS_PER_OPERAND = 700_000, 40
 _STEPS_PER_COUNTING_STEP, _COUNTING_STEPS = 80, 60_000  # so that a long scorecard is exact
-_STEPS_PER_NODE = 10  # to find a group's cone, or an order of it
-_ORDERS = 3
+_STEPS_TO_SIMPLIFY = 20  # for each operand
+_STEPS_PER_DIAGRAM, STEPS_PER_DIAGRAM_NODE = 1_000, 40  # a node goes on to be neurons
 _SHARE = 0.6  # of the steps left, for each try but the last
-_SPARE_FOR_BLOCKS = 1_000_000  # where the alternative is a large diagram
+
+# What is added where chances must be exact
+EXACT_STEPS, _SPARE_FOR_BLOCKS = 2**23, 1_000_000
+DIAGRAM_NODES = 1_000_000
 
 
 @collector_paused()
@@ -53,11 +55,10 @@ def of_decisions(rulebase: RuleBase, target: Target) -> Chances:
         ) from None
     exact = [*np.repeat(solved, [len(group) - 1 for group in groups]), *solved]
     names = [*map(rulebase.names.get, rulebase.decisions), *["no decision"] * len(groups)]
+    nodes = *rulebase.decisions, *rulebase.undecided
     neurons = [
-        builder.circuit.scored(builder.neuron(node) if known else NEVER, name, rulebase.lines[node])
-        for node, name, known in zip(
-            (*rulebase.decisions, *rulebase.undecided), map(str, names), exact, strict=True
-        )
+        builder.circuit.scored(neuron, str(name), rulebase.lines[node])
+        for node, name, neuron in zip(nodes, names, builder.neurons(nodes, exact), strict=True)
     ]
     network = builder.circuit.network(neurons[: -len(groups)], neurons[-len(groups) :])
     return Chances(network, ~np.array(exact))
@@ -75,10 +76,19 @@ def of_conditions(rulebase: RuleBase, target: Target, wanted: Sequence[int]) -> 
         builder.exact = False
         exact = builder.solve([[node] for node in wanted])
     neurons = [
-        builder.circuit.scored(builder.neuron(node) if known else NEVER, str(place), ())
-        for place, (node, known) in enumerate(zip(wanted, exact, strict=True))
+        builder.circuit.scored(neuron, str(place), ())
+        for place, neuron in enumerate(builder.neurons(wanted, exact))
     ]
     return Chances(builder.circuit.network(neurons, ()), ~np.array(exact, bool))
+
+
+@collector_paused()
+def exactly(rulebase: RuleBase, wanted: Sequence[int]) -> Network:
+    """A network whose decisions are the chances of the nodes `wanted`. It raises `TooLarge`."""
+    builder = _ChanceBuilder(rulebase, exact=True)
+    solved = builder.solve([wanted], or_refuse=True) * len(wanted)
+    neurons = enumerate(builder.neurons(wanted, solved))
+    return builder.circuit.network([builder.circuit.scored(n, str(i), ()) for i, n in neurons], ())
 
 
 def _all_estimated(rulebase: RuleBase, decisions: int, outputs: int) -> Chances:
@@ -89,7 +99,7 @@ def _all_estimated(rulebase: RuleBase, decisions: int, outputs: int) -> Chances:
 
 
 class _ChanceBuilder:
-    """If it is to be `exact`, it turns to large diagrams where the quick budget runs out."""
+    """If it is to be `exact`, its diagrams get a far larger budget."""
 
     def __init__(self, rulebase: RuleBase, exact: bool, effort: int = 1) -> None:
         self.exact, self.circuit = exact, Circuit(rulebase)
@@ -99,8 +109,13 @@ class _ChanceBuilder:
         operands = sum(map(len, formula.gates.values()))
         self._steps = effort * (SPARE_STEPS + STEPS_PER_OPERAND * operands + counting)
         self._neurons = {TRUE: ALWAYS, FALSE: NEVER}  # by literal
-        self._branches: Branches = {}
+        # By node, pairs of a condition and what decides where it holds. The conditions exclude
+        # each other, cover every case, and read no input that their partners read.
+        self._branches: dict[int, Sequence[tuple[int, int]]] = {}
         self._blocks: dict[int, tuple[Sums, int]] = {}  # by literal: those in which it holds
+        self._diagrams: dict[int, Diagram] = {}  # by root
+        self._wanted: dict[Diagram, list[int]] = {}
+        self._diagram_nodes = 0
         self._parts: dict[int, list[int]] = {}  # of each gate: those that share no input
         self._solved: set[int] = set()  # with all below them
         # The node of the rule base that best names each literal
@@ -116,26 +131,19 @@ class _ChanceBuilder:
         formula = self._formula
         roots = [[formula.literals[node] for node in group] for group in groups]
         widths = [max((formula.supports[abs(x)].bit_count() for x in r), default=0) for r in roots]
-        solved, whole = [False] * len(groups), Budget(self._steps)
-        hard: dict[int, list[int]] = {}  # by group: what is left for a large diagram
+        solved, whole = [False] * len(groups), Budget(self._steps + EXACT_STEPS * self.exact)
         for tried, index in enumerate(sorted(range(len(groups)), key=widths.__getitem__), 1):
-            with whole.share(_SHARE if tried < len(groups) else 1) as budget, suppress(TooLarge):
-                visited, entangled = self._factor(roots[index], budget)
-                sets = formula.independent(entangled)
-                hard[index] = [
-                    x for nodes in sets if not self._take_apart(nodes, budget) for x in nodes
-                ]
-                solved[index] = self.exact or not hard[index]
-                self._solved |= set() if hard[index] else visited
-        if self.exact and (entangled := [node for nodes in hard.values() for node in nodes]):
-            from rulenet.logic.bdd import branches
-
-            try:
-                self._branches |= branches(formula, entangled)
-            except TooLarge:
-                if or_refuse:
-                    raise
-                return [known and not hard[index] for index, known in enumerate(solved)]
+            with whole.share(1 if or_refuse or tried == len(groups) else _SHARE) as budget:
+                try:
+                    visited, entangled = self._factor(roots[index], budget)
+                    for nodes in formula.independent(entangled):
+                        self._take_apart(nodes, budget)
+                except TooLarge:
+                    if or_refuse:
+                        raise
+                else:
+                    solved[index] = True
+                    self._solved |= visited
         return solved
 
     def _factor(self, roots: Sequence[int], budget: Budget) -> tuple[set[int], list[int]]:
@@ -151,41 +159,74 @@ class _ChanceBuilder:
             visited.add(node)
             if node not in self._parts:
                 self._split(node)
-            elif not self.exact:
+            else:
                 budget.spend(len(self._parts[node]))
             pending += self._parts[node]
-            if not self._parts[node] and node not in self._blocks and node not in self._branches:
+            if not self._has_way(node):
                 entangled.append(node)
         return visited, entangled
+
+    def _has_way(self, node: int) -> bool:
+        return node in self._branches or node in self._blocks or node in self._diagrams
 
     def _split(self, node: int) -> None:
         formula = self._formula
         groups = [] if node in formula.counts else formula.independent(formula.gates[node])
         self._parts[node] = [formula.all_of(group) for group in groups] if groups[1:] else []
-        chain, *parts = self._parts[node] or [node]
+        # Of the last part alone it may do to know the chance one way round, so that is the widest.
+        chain, *parts = sorted(
+            self._parts[node] or [node], key=lambda part: formula.supports[abs(part)].bit_count()
+        )
         for place, part in enumerate(parts, 1):
             link = node if place == len(parts) else formula.all_of([chain, part])
             self._branches[link] = (chain, part), (-chain, FALSE)
             chain = link
 
-    def _take_apart(self, nodes: list[int], budget: Budget) -> bool:
-        """Each way gets a share of the budget, since what fails must leave some for the next."""
+    def _take_apart(self, nodes: list[int], budget: Budget) -> None:
+        """Blocks get only a share of the budget, since they must leave some if they fail."""
+        budget.spend(len(nodes))
+        blocks = self._steps + _SPARE_FOR_BLOCKS
+        with budget.share(min(_SHARE, blocks / (budget.steps + 1))) as share:
+            partition = Cutter(self._formula, share).partition(nodes)
+        if partition:
+            self._adopt(partition)
+        else:
+            self._draw(nodes, budget)
+
+    def _draw(self, nodes: list[int], budget: Budget) -> None:
+        """A diagram for each module that will not split, and one for the other nodes together."""
         formula = self._formula
-        if budget.steps <= _STEPS_PER_NODE * len(nodes) and not self.exact:
-            return False
-        with budget.share(_SHARE) as share:
-            share.steps += _SPARE_FOR_BLOCKS * self.exact
-            if partition := Cutter(formula, share).partition(nodes):
-                self._adopt(partition)
-                return True
-        with suppress(TooLarge):
-            budget.spend(size := _STEPS_PER_NODE * len(formula.cone(nodes)))
-            for tried, order in enumerate(islice(orders(formula, nodes), _ORDERS), 1):
-                with budget.share(_SHARE if tried < _ORDERS else 1) as share, suppress(TooLarge):
-                    self._branches |= mdd.branches(formula, nodes, order, share)
-                    return True
-                budget.spend(size)
-        return False
+        operands = sum(len(formula.gates.get(node, ())) for node in formula.cone(nodes))
+        budget.spend(_STEPS_TO_SIMPLIFY * operands)
+        equals = simplified(formula, nodes)
+        roots = gates_among(formula, equals)
+        separate = modules(formula, roots)
+        for node in gates_among(formula, formula.cone(roots)):
+            if node not in separate or node in self._solved:
+                continue
+            operands_apart = all(abs(x) in separate for x in formula.gates[node])
+            if operands_apart and node not in self._parts:
+                self._split(node)
+            if not (operands_apart and len(self._parts[node]) == len(formula.gates[node])):
+                self._add_diagram([node], separate, budget)
+            self._solved.add(node)
+        if joint := [root for root in roots if root not in separate]:
+            self._add_diagram(joint, separate, budget)
+        for node, equal in zip(nodes, equals, strict=True):
+            if not self._has_way(node):
+                self._branches[node] = [(TRUE, equal)]
+
+    def _add_diagram(self, roots: list[int], separate: set[int], budget: Budget) -> None:
+        budget.spend(_STEPS_PER_DIAGRAM)
+        diagram = Diagram(Part(self._formula, roots, separate), budget)
+        if self._diagram_nodes + diagram.size > DIAGRAM_NODES:
+            raise TooLarge("they overlap in too many ways")
+        budget.spend(0 if self.exact else STEPS_PER_DIAGRAM_NODE * diagram.size)
+        self._diagram_nodes += diagram.size
+        for root in roots:
+            if abs(constant := diagram.literal(root)) == TRUE:
+                self._neurons |= {constant * root: ALWAYS, -constant * root: NEVER}
+            self._diagrams[root] = diagram
 
     def _adopt(self, partition: Partition) -> None:
         sums = Sums(self.circuit, partial(self._block, partition))
@@ -200,9 +241,32 @@ class _ChanceBuilder:
             self._record(partition.terms[place], neuron)
         return neuron
 
-    def neuron(self, node: int) -> int:
-        """That of the chance of a node that has been solved."""
-        return self._neuron(self._formula.literals[node])
+    def neurons(self, nodes: Sequence[int], solved: Iterable[bool]) -> list[int]:
+        """Those of the chances of the nodes that have been solved."""
+        literals = self._formula.literals
+        roots = [literals[x] if known else FALSE for x, known in zip(nodes, solved, strict=True)]
+        self._wanted = self._wanted_of_diagrams(roots) if self._diagrams else {}
+        return [self._neuron(root) for root in roots]
+
+    def _wanted_of_diagrams(self, roots: list[int]) -> dict[Diagram, list[int]]:
+        """A diagram becomes neurons all at once, so it must know for which literals."""
+        wanted: dict[Diagram, list[int]] = {}
+        seen, pending = set(self._neurons), list(roots)
+        while pending:
+            if (literal := pending.pop()) in seen or literal in self._blocks:
+                continue
+            seen.add(literal)
+            if diagram := self._diagrams.get(abs(literal)):
+                if diagram not in wanted:
+                    pending += diagram.part.modules
+                wanted.setdefault(diagram, []).append(literal)
+            elif abs(literal) in self._branches:
+                pending += [x for term in self._terms(literal) for x in term]
+        return wanted
+
+    def _terms(self, literal: int) -> list[tuple[int, int]]:
+        sign = 1 if literal > 0 else -1
+        return [(c, sign * x) for c, x in self._branches[abs(literal)] if sign * x != FALSE]
 
     def _neuron(self, root: int) -> int:
         """That of a literal's chance, built after all that it needs."""
@@ -216,17 +280,26 @@ class _ChanceBuilder:
                 self._record(literal, sums.of(mask))
             elif test := self._formula.tests.get(literal):
                 self._record(literal, circuit.states[test.input].of(test.states))
+            elif diagram := self._diagrams.get(abs(literal)):
+                if missing := [x for x in diagram.part.modules if x not in neurons]:
+                    pending += [literal, *missing]
+                else:
+                    self._lower(diagram)
             else:
-                sign = 1 if literal > 0 else -1
-                terms = [
-                    (c, sign * x) for c, x in self._branches[abs(literal)] if sign * x != FALSE
-                ]
+                terms = self._terms(literal)
                 if missing := [x for term in terms for x in term if x not in neurons]:
                     pending += [literal, *missing]
                 else:
                     products = [circuit.product(neurons[c], neurons[x]) for c, x in terms]
                     self._record(literal, circuit.sum(products))
         return neurons[root]
+
+    def _lower(self, diagram: Diagram) -> None:
+        forks = diagram.forks(wanted := self._wanted[diagram])
+        conditions = [self._neuron(condition) for condition in forks.conditions]
+        neurons = self.circuit.diagram(forks, conditions, len(diagram.order))
+        for literal, neuron in zip(wanted, neurons, strict=True):
+            self._record(literal, neuron)
 
     def _record(self, literal: int, neuron: int) -> None:
         self._neurons[literal] = neuron

@@ -9,7 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rulenet.network import Combine, Network, NetworkBuilder, Transfer
+import numpy as np
+
+from rulenet.logic.mdd import Forks
+from rulenet.network import Array, Combine, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import RuleBase
 
 NEVER, ALWAYS = -1, -2  # constants, which need no neuron
@@ -49,6 +52,37 @@ class Circuit:
             return sources[0] if sources else NEVER
         roundings = max(map(self._roundings.__getitem__, sources)) + len(sources) - 1
         return self._joined(sources, roundings, Combine.SUM)
+
+    def diagram(self, forks: Forks, conditions: Sequence[int], depth: int) -> list[int]:
+        """The chances of the roots, given the neurons of the conditions.
+
+        Each node becomes a product for each branch, and then their sum.
+        """
+        _, owners, asked, children, roots = forks
+        conditions = [self.scored(x, "constant", ()) if x < 0 else x for x in conditions]
+        terms, leads_on, widths = np.array(conditions)[asked], children >= 0, np.bincount(owners)
+        last = np.append(owners[1:] != owners[:-1], True)
+        summed = last & (widths[owners] > 1)
+        first, made = len(self._labels), np.cumsum(leads_on.astype(np.int64) + summed)
+        products, sums = (made - summed - 1)[leads_on], made[summed] - 1
+        factors = terms[leads_on]
+        terms[leads_on] = first + products
+        neurons: Array = np.empty(len(widths), np.int64)
+        neurons[owners[last]] = np.where(summed, first + made - 1, terms)[last]
+
+        counts, combines = np.full(made[-1], 2), np.full(made[-1], Combine.PRODUCT)
+        counts[sums], combines[sums] = widths[owners[summed]], Combine.SUM
+        starts, sources = np.cumsum(counts) - counts, np.empty(counts.sum(), np.int64)
+        sources[starts[products]] = neurons[children[leads_on]]
+        sources[starts[products] + 1] = factors
+        sources[np.repeat(combines == Combine.SUM, counts)] = terms[widths[owners] > 1]
+
+        names = [f"part {neuron}" for neuron in range(first, first + len(counts))]
+        roundings = max(map(self._roundings.__getitem__, conditions)) + int(widths.max())
+        self._builder.add_many(names, counts, sources, combines)
+        self._labels += names
+        self._roundings += [depth * roundings] * len(names)
+        return [int(neuron) for neuron in neurons[roots]]
 
     def describe(self, neuron: int, name: str, label: str, lines: Sequence[int]) -> None:
         """Name a neuron in the user's words, unless it has been."""
