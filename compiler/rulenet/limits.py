@@ -34,3 +34,6 @@ BLANK_CONFLICTS = 20_000
 
 # `at`, on an output whose chances are estimated
 LEAST_ESTIMATED_LEVEL = 0.02
+
+# `causes`
+CUT_SETS_LISTED = 100_000

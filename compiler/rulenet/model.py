@@ -25,6 +25,10 @@ if TYPE_CHECKING:
     import networkx as nx
 
     from rulenet.checking import Report
+    from rulenet.diagnosis.causes import Causes
+    from rulenet.diagnosis.diagnoser import Diagnoser
+    from rulenet.diagnosis.effect import Conclusions, Importances
+    from rulenet.diagnosis.questions import Question
     from rulenet.explain.explanation import Explainer, Explanation
     from rulenet.explain.ticks import Pipeline, Tick
     from rulenet.explain.view import Names, NetworkView
@@ -42,7 +46,7 @@ def compile(text: str, target: str | None = None, **options: float | None) -> Mo
 
 
 def load(source: PathLike, target: str | None = None, **options: float | None) -> Model:
-    """Open a rule file, a saved network or a DMN file. A saved network keeps its own target."""
+    """Open a rule file, a DMN or Open-PSA file, or a saved network, which keeps its target."""
     return Model(open_source(source, target, **options))
 
 
@@ -265,6 +269,35 @@ class Model:
         answers = None if evidence is None else self.evaluator.answers(evidence)
         return Diagram(diagram(ExcitationPath(view, to, sources, evidence), answers))
 
+    def causes(
+        self,
+        given: Conclusions = None,
+        case: Any = None,
+        cut_sets: int = 0,
+        *,
+        rest_absent: bool = False,
+    ) -> Causes:
+        """What probably brought the conclusions `given` about, and the likeliest `cut_sets`."""
+        return self._diagnoser.causes(given, case, cut_sets, rest_absent)
+
+    def importances(
+        self, given: Conclusions, cases: Any, threads: int | None = None
+    ) -> Importances:
+        """The figures of `causes` as arrays, for a table or for (rows, receptors) confidences."""
+        return self._diagnoser.importances(given, cases, threads)
+
+    def draw_causes(
+        self, causes: Causes, to: Names | None = None, sources: Names | None = None
+    ) -> Diagram:
+        """A diagram of the network, shaded by the posteriors."""
+        from rulenet.render.posteriors import posterior_diagram
+
+        return posterior_diagram(self.compiled, causes, to, sources)
+
+    def next_question(self, case: Given | None = None) -> Question | None:
+        """The input that is expected to settle most, or None. A blank in `case` is "don't know"."""
+        return self._diagnoser.next_question(case)
+
     def check(
         self,
         against: Model | None = None,
@@ -346,6 +379,12 @@ class Model:
         from rulenet.explain.explanation import Explainer
 
         return Explainer(self._view)
+
+    @cached_property
+    def _diagnoser(self) -> Diagnoser:
+        from rulenet.diagnosis.diagnoser import Diagnoser
+
+        return Diagnoser(self.evaluator)
 
     def _read(self, case: Any, rest_absent: bool) -> Evidence:
         if isinstance(case, Evidence):

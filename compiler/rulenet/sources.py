@@ -11,6 +11,7 @@ from rulenet.files import STDIN, PathLike, decode, encoding_of, read_bytes
 from rulenet.target import Target
 
 _ZIP = b"PK\x03\x04"
+_XML_PROLOGUE = 2**16  # bytes, within which the root element is looked for
 
 
 def compile_text(
@@ -53,6 +54,11 @@ def _rule_text(content: bytes, filename: str) -> tuple[str, str]:
     is_xml = content[:256].decode(encoding_of(content), "ignore").lstrip().startswith("<")
     if not is_xml and Path(filename).suffix.lower() != ".dmn":
         return decode(content, filename), filename
+
+    from rulenet.importers.openpsa import ROOT, open_psa_rules
+
+    if ROOT.search(content[:_XML_PROLOGUE].decode(encoding_of(content), "ignore")):
+        return open_psa_rules(content, filename), f"{filename} (as rules)"
 
     from rulenet.importers.dmn import dmn_rules
 

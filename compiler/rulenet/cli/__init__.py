@@ -22,6 +22,8 @@ COMMANDS = {
     "matrix": "inspecting",
     "paths": "inspecting",
     "draw": "inspecting",
+    "causes": "diagnosing",
+    "ask": "diagnosing",
     "check": "checking",
     "test": "comparing",
     "train": "learning",

@@ -14,6 +14,7 @@ from rulenet.engine import jit
 from rulenet.engine.instructions import BITS, NUMBERS
 from rulenet.engine.kernel import CACHE_LINE, Generator, Job, Shape, kernel
 from rulenet.engine.schedule import Schedule
+from rulenet.engine.unplanned import in_order, too_large_to_plan
 from rulenet.errors import RulenetError
 from rulenet.network import Array, Network
 
@@ -33,7 +34,8 @@ class Engine:
     """Computes the neurons in `keep`, by default the decisions. Safe to share between threads.
 
     `dtype` is float32 or float64. It can also be uint64 for a network of minimum, maximum and
-    1 − x, and then each bit of each number is a row of its own.
+    1 − x, and then each bit of each number is a row of its own. Sums and products need not be
+    `planned`, which takes longer than many rows do.
     """
 
     _generator, _points = Generator, np.zeros(0)
@@ -44,6 +46,7 @@ class Engine:
         keep: Iterable[int] | None = None,
         dtype: DTypeLike | None = None,
         cpu: jit.Cpu | None = None,
+        planned: bool = True,
     ) -> None:
         self.network = network
         self.keep = [int(neuron) for neuron in (network.decisions if keep is None else keep)]
@@ -51,7 +54,9 @@ class Engine:
             raise RulenetError(f"the network has only the neurons 0 to {len(network) - 1}")
         self.dtype = np.dtype(dtype or (np.float64 if network.precise else np.float32))
         self._cpu = cpu or jit.host()
-        self._schedule, self._work_done = Schedule.of(network, self.keep), 0
+        planned = planned and not too_large_to_plan(network)
+        self._schedule = (Schedule.of if planned else in_order)(network, self.keep)
+        self._work_done = 0
         if self.dtype.kind != "f" and self._schedule.used & (NUMBERS.keys() - BITS.keys()):
             raise RulenetError("only minimum, maximum and 1 − x can be computed on bits")
         self.reweight(network.weights, network.biases)

@@ -16,7 +16,7 @@ from rulenet.engine.instructions import Opcode, layout
 from rulenet.engine.phrases import phrased
 from rulenet.network import Array, Combine, Network, Transfer
 
-_ZERO, _ONE, _WEIGHTS = 0, 1, 2  # positions in the table of constants
+_ZERO, _ONE, FIRST_WEIGHT = 0, 1, 2  # positions in the table of constants
 _NOTHING = -1
 
 _WIDE = 8  # inputs yet to be computed, from which a neuron gathers them in the total
@@ -77,7 +77,7 @@ class _Planner:
         self.combines, self.transfers = network.combines.tolist(), network.transfers.tolist()
         self.network, self.quorums = network, network.quorums.tolist()
         self.shapes = (network.levels << 32 | np.diff(network.offsets)).tolist()
-        self.biases = _WEIGHTS + len(self.sources)
+        self.biases = FIRST_WEIGHT + len(self.sources)
         self.thresholds, self.floors, self.counts = (self.biases + i * size for i in (1, 2, 3))
         self.values = [*range(self.receptor_count), *[_NOTHING] * (size - self.receptor_count)]
         self.code: list[tuple[int, int, int, int, int]] = []
@@ -158,7 +158,7 @@ class _Planner:
             if self.values[source := self.sources[synapse]] == _NOTHING:
                 yield source
             self._hold(self.values[source])
-            self._emit(opcode, a=_WEIGHTS + synapse)
+            self._emit(opcode, a=FIRST_WEIGHT + synapse)
             opcode = Opcode.ADD_TO_TOTAL if is_sum else Opcode.RAISE_TOTAL
         self._emit(Opcode.TAKE_TOTAL)
         self.total_is_free = True
@@ -168,7 +168,7 @@ class _Planner:
         partial, scale, bias = _NOTHING, _ONE, self.biases + neuron
         ready = []
         for synapse in synapses:
-            source, weight = self.sources[synapse], _WEIGHTS + synapse
+            source, weight = self.sources[synapse], FIRST_WEIGHT + synapse
             if self.values[source] != _NOTHING:
                 ready.append((self.values[source], weight))
                 continue
@@ -207,7 +207,9 @@ class _Planner:
 
     def _gated_sum(self, neuron: int, synapses: range) -> None:
         floor = self.floors + neuron
-        inputs = [(self.values[self.sources[synapse]], _WEIGHTS + synapse) for synapse in synapses]
+        inputs = [
+            (self.values[self.sources[synapse]], FIRST_WEIGHT + synapse) for synapse in synapses
+        ]
         if len(inputs) == self.quorums[neuron] == 2:
             (first, a), (second, b) = reversed(inputs) if inputs[1][0] == self.held else inputs
             self._hold(first)

@@ -139,7 +139,9 @@ class Part:
                     nodes.sort(key=lambda node: rank(node, unread), reverse=True)
                 yield nodes.pop()
 
-        for node, leaving in depth_first(ranked(self.roots), lambda n: ranked(self.gates.get(n, ()))):
+        for node, leaving in depth_first(
+            ranked(self.roots), lambda n: ranked(self.gates.get(n, ()))
+        ):
             if leaving and node in self.leaves:
                 unread &= ~self._supports[node]
                 order.append(self.leaves[node][0])

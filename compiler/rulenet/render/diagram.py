@@ -34,14 +34,15 @@ _OPERATORS = {
 }
 
 
-def diagram(path: ExcitationPath, answers: Answers | None = None) -> str:
+def diagram(path: ExcitationPath, answers: Answers | None = None, shade: str = "excitation") -> str:
     """The static path, shaded by the path's evidence if it has any."""
     winners = path.network.decisions[answers.all_winners()[0]].tolist() if answers else []
-    return str(_Drawing(path, winners).graph().source)
+    return str(_Drawing(path, winners, shade).graph().source)
 
 
 class _Drawing:
-    def __init__(self, path: ExcitationPath, winners: Collection[int]) -> None:
+    def __init__(self, path: ExcitationPath, winners: Collection[int], shade: str) -> None:
+        self.shade = shade
         self.path, self.network, self.winners = path, path.network, winners
         self.learned = path.view.learned
         self.decisions = set(self.network.decisions.tolist())
@@ -211,7 +212,7 @@ class _Drawing:
         if min(self.synapses.values(), default=0) < 0:
             swatches.append(swatch("inhibitory", coloured("—●", style.INHIBITORY, 10)))
         if shaded:
-            swatches.append(swatch("excitation, 0 to 1", fill=f"{style.PAPER}:{style.EXCITED}"))
+            swatches.append(swatch(f"{self.shade}, 0 to 1", fill=f"{style.PAPER}:{style.EXCITED}"))
             swatches.append(swatch("dynamic path", fill=style.INK, height=2))
         if any(winner in self.neurons for winner in self.winners):
             swatches.append(swatch("winner", outline=style.WINNER))

@@ -1,0 +1,1 @@
+"""Reasoning from effects back to causes, and choosing what to ask next."""
