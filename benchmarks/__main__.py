@@ -8,6 +8,7 @@ FEATURES = [
     "inspecting",
     "checking",
     "probability",
+    "causes",
     "learning",
     "feedback",
     "exchange",

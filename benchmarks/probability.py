@@ -1,7 +1,5 @@
-"""The `probability` target: compile time beside `gates`, scores beside KLay, and fault trees."""
+"""The `probability` target: compile time beside `gates`, and scores beside KLay."""
 
-import csv
-import time
 from collections.abc import Callable
 from functools import cache, partial
 from importlib.util import find_spec
@@ -11,7 +9,7 @@ import numpy as np
 
 import rulenet
 from benchmarks import workloads
-from benchmarks.harness import DATA, duration, rate, report, seconds, section
+from benchmarks.harness import duration, rate, report, seconds, section
 from rulenet.network import Combine, Transfer
 
 ROWS = 2**14
@@ -32,12 +30,6 @@ def run() -> None:
             _against_klay(table)
     else:
         print("skipped: klaycircuits is not installed")
-
-    section("probability: the Aralia fault trees, from the file to the answer")
-    if (DATA / "aralia").is_dir():
-        _fault_trees()
-    else:
-        print("skipped: the trees are not in ../shared/data")
 
 
 def _against_klay(table: workloads.Workload) -> None:
@@ -105,22 +97,3 @@ def _same_circuit(model: rulenet.Model):
     for decision in network.decisions.tolist():
         circuit.set_root(node(decision))
     return circuit
-
-
-def _fault_trees() -> None:
-    expected = list(csv.DictReader((DATA / "aralia" / "expected.csv").read_text().splitlines()))
-    solved = 0
-    for row in expected:
-        start = time.perf_counter()
-        try:
-            model = rulenet.load(DATA / "aralia" / f"{row['tree']}.rules", "probability")
-        except rulenet.RulenetError:
-            print(f"{row['tree']:<10} refused after {duration(time.perf_counter() - start)}")
-            continue
-        chance = float(model.scores(np.full((1, len(model.receptors)), 0.01))[0, 0])
-        taken, error = time.perf_counter() - start, abs(chance / float(row["probability"]) - 1)
-        assert error < 1e-4, f"{row['tree']} gave {chance}"
-        solved += taken < 60
-        size = f"{len(model.network):>10,} neurons"
-        print(f"{row['tree']:<10} {duration(taken):>8} {size}  off by {error:.0e}", flush=True)
-    print(f"{solved} of {len(expected)} match to 1e-4, each within a minute")

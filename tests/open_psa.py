@@ -6,6 +6,8 @@ import subprocess
 from typing import NamedTuple
 from xml.etree.ElementTree import iterparse
 
+import numpy as np
+
 from rulenet.rulebase import Op
 
 
@@ -73,3 +75,24 @@ def scram(path, order=1000, timeout=None):
         element.clear()
     report.unlink()
     return Scram(sum(after[:2]) - sum(before[:2]), chance, count, events)
+
+
+def opposed(causes, theirs):
+    """Asserts that the figures agree, and returns the events whose importance differs in sign.
+
+    Under a negation SCRAM can get that sign wrong, and then reports posteriors below 0. It prints
+    six digits, and for an infinite RRW it has 0 or the noise of its rounding.
+    """
+    assert math.isclose(causes.chance, theirs.chance, rel_tol=1e-5)
+    found = []
+    for event in (event for event in causes.events if event.name in theirs.events):
+        figures = theirs.events[event.name]
+        pairs = [(abs(event.birnbaum) / causes.chance, abs(figures["MIF"]) / theirs.chance)]
+        if event.birnbaum * figures["MIF"] < 0:
+            found.append(event)
+        else:
+            own = event.posterior, event.criticality, event.raw, 1 / event.rrw
+            inverse = figures["RRW"] and 1 / figures["RRW"]
+            pairs += zip(own, [*map(figures.get, ("DIF", "CIF", "RAW")), inverse], strict=True)
+        np.testing.assert_allclose(*np.transpose(pairs), rtol=2e-5, atol=1e-11, err_msg=event.name)
+    return found

@@ -113,7 +113,7 @@ class Effect:
         found = self._engine.run(prior, threads)
         chance, slope = found[:, :1], found[:, 1:]
 
-        # The chance is linear in each input: what does not depend on it, plus a term for each event.
+        # The chance is linear in each input: a rest, plus a term for each of its events.
         term = prior * slope
         with np.errstate(divide="ignore", invalid="ignore"):
             rivals = self._rivals(prior, slope) if self._exclusive.any() else 0.0

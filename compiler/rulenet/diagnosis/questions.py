@@ -1,5 +1,6 @@
 """Which input to ask about next, until the decision stands."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +57,7 @@ class Interview:
         if not outputs:
             return None
         needed = np.any(list(evaluator.blanks.needed(evidence, outputs).values()), axis=0)[0]
-        inputs = np.flatnonzero(needed & self._open).tolist()
+        inputs = np.flatnonzero(self._swaying(needed) & self._open).tolist()
         gains = dict(zip(inputs, self._gains(inputs, outputs), strict=True))
         for index in sorted(inputs, key=lambda index: -gains[index]):
             if self._can_matter(index, outputs):
@@ -64,6 +65,20 @@ class Interview:
                 values = () if input.is_cut else input.state_names
                 return Question(input.name, input.kind, values, gains[index])
         return None
+
+    def _swaying(self, blanks: Array) -> Array:
+        """Beside confidences, a blank may move the chances and yet never the decision."""
+        schema, inputs = self._schema, np.flatnonzero(blanks)
+        shape = [schema.inputs[index].states for index in inputs]
+        if self.evidence.definite[0] or math.prod(shape) > limits.FILLINGS:
+            return blanks
+        states = np.zeros((math.prod(shape), len(blanks)), int)
+        states[:, inputs] = list(np.ndindex(*shape))
+        filled = self.evidence.take(np.zeros(len(states), int)).filled(schema, states)
+        winners = self._evaluator.answers(filled).all_winners().reshape(*shape, -1)
+        swaying = blanks.copy()
+        swaying[inputs] = [np.diff(winners, axis=axis).any() for axis in range(len(shape))]
+        return swaying
 
     def _gains(self, inputs: list[int], outputs: list[int]) -> list[float]:
         """The mutual information of each input and the outputs, by a row for each answer."""
@@ -105,4 +120,4 @@ class Interview:
             at, exclusive = self._schema.input_slices[index], self._schema.inputs[index].exclusive
             events = np.where(self.evidence.unknown[0, at], 0.5, self.evidence.receptors[0, at])
             chances = events if exclusive else np.append(events, 1 - events)
-            yield from (-literals[state] for state in np.flatnonzero(chances == 0))
+            yield from (-literals[state] for state in np.flatnonzero(chances == 0).tolist())

@@ -1,11 +1,12 @@
 """The backward pass as a transformation of the network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rulenet.network import Array, Combine, Network, Transfer
+from rulenet.network import PER_NEURON, Combine, Network, Transfer
 
 
 def differentiating(network: Network, root: int) -> Network:
@@ -53,24 +54,22 @@ def differentiating(network: Network, root: int) -> Network:
     biases = np.zeros(count)
     biases[slopes[size - 1 - root] - size] = 1
 
-    def joined(name: str, further: Array) -> Array:
-        return np.concatenate([getattr(network, name), further])
-
-    nothing = np.zeros(count, np.int8)
-    return Network(
-        receptors,
-        joined("offsets", len(network.sources) + ends),
-        joined("sources", sources),
-        joined("weights", weights),
-        joined("combines", combines),
-        joined("transfers", nothing),
-        joined("biases", biases),
-        *(joined(name, nothing) for name in ("thresholds", "floors", "quorums")),
+    further = dict.fromkeys(PER_NEURON, np.zeros(count, np.int8)) | {
+        "offsets": len(network.sources) + ends,
+        "sources": sources,
+        "weights": weights,
+        "combines": combines,
+        "biases": biases,
+    }
+    joined: dict[str, Any] = {x: np.append(getattr(network, x), further[x]) for x in further}
+    return replace(
+        network,
         decisions=np.append(root, slopes[::-1][:receptors]),
-        undecided=nothing[:0],
+        undecided=np.zeros(0),
         names=_Numbered(size + count),
         lines=[()] * (size + count),
         precise=True,
+        **joined,
     )
 
 

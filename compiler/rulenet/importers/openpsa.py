@@ -63,10 +63,9 @@ class _Definition(NamedTuple):
 
     @property
     def body(self) -> Element | None:
-        first, *others = _parts(self.element) or [None]
-        if others:
+        if len(parts := _parts(self.element)) > 1:
             raise self.fault("is defined in more than one way")
-        return first
+        return parts[0] if parts else None
 
 
 def _parts(element: Element) -> list[Element]:

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from enum import IntEnum
-from functools import cache
+from functools import cache, reduce
+from operator import and_
 from typing import Any, TypeVar
 
 import numpy as np
@@ -56,6 +57,7 @@ class Bdd:
         self._job = _Job(count=2)
         self._address, self._code = ctypes.addressof(self._job), _code()
         self.nodes: Array = np.array([[BOTTOM, 0, 0, 0]] * 2, np.int32)
+        self._memo: Array = np.zeros(1, np.int32)
         self.allowed = 0  # steps, in all
         self._grow(_FIRST_NODES)
 
@@ -108,8 +110,10 @@ class Bdd:
             raise TooLarge("they overlap in too many ways")
         job, nodes = self._job, np.empty((size, 4), np.int32)
         nodes[: job.count] = self.nodes[: job.count]
-        self.nodes, self._tables = nodes, (np.zeros(size, np.int32), np.zeros(size, np.int32))
-        job.nodes, job.buckets, job.memo = (x.ctypes.data for x in (nodes, *self._tables))
+        # An answer's new place is its old one in one of the copies.
+        memo = np.tile(self._memo, size // len(self._memo))
+        self.nodes, self._buckets, self._memo = tables = nodes, np.zeros(size, np.int32), memo
+        job.nodes, job.buckets, job.memo = (table.ctypes.data for table in tables)
         job.size = size
         self._run(_Operation.REHASH)
 
@@ -283,11 +287,10 @@ class _Body:
         return self.get("buckets") + (self.hash(*key) & self.get("size") - 1) * 4
 
     def hash(self, a: Value, b: Value, c: Value) -> Value:
-        return a * 0x1E3779B97F4A7C15 + b * 0x42B2AE3D27D4EB4F + c * 0x165667B19E3779F9 >> 32
+        return (a * 0x1E3779B97F4A7C15 + b * 0x42B2AE3D27D4EB4F + c * 0x165667B19E3779F9) >> 32
 
     def holds(self, address: Value, *key: Value) -> Value:
-        a, b, c = (self.equal(self.read(address + 4 * i), part) for i, part in enumerate(key))
-        return a & b & c
+        return reduce(and_, (self.equal(self.read(address + 4 * i), x) for i, x in enumerate(key)))
 
     def sign(self, literal: Value) -> Value:
         return self.number(-1).where(literal < 0, 1)

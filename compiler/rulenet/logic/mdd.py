@@ -18,7 +18,9 @@ from rulenet.network import Array
 COUNTING_STEPS = 400_000  # in the counts of one diagram
 _STEPS_PER_BUDGET_STEP = 8
 _FIRST_ROUND, _GROWTH = 20_000, 1.5  # the steps that an order gets at first, and in each round
-_RACED = 2**20  # from so many steps on, each round drops the order that has come least far
+# From so many steps on, each round drops the order that has come least far, and the first order
+# gets so many times the steps of the others.
+_RACED, _LEAD = 2**20, 3
 
 Reader = Callable[[Bdd, int], int]  # gives the literal of one of a part's leaves
 
@@ -40,7 +42,8 @@ class Diagram:
         self.part = part
         self.bdd, self.order, self.literals = built(part, part.orders(budget), self._reader, budget)
         self._levels = [(v, bit) for v in self.order for bit in self._bits(v)]
-        self.size = len(np.unique(np.abs(self.bdd.behind(list(self.literals.values())))))
+        nodes = np.abs(self.bdd.behind(list(self.literals.values())))
+        self.size = int(np.count_nonzero(np.diff(nodes, prepend=0)))
 
     def _bits(self, variable: Variable) -> range:
         """The highest first."""
@@ -155,20 +158,22 @@ def built(
 
 def _race(attempts: Iterator["_Attempt"], steps: float, budget: Budget) -> Built:
     while True:
-        unfinished = []
+        unfinished: list[_Attempt] = []
         for attempt in attempts:
             before = attempt.bdd.steps
             affordable = before + budget.steps * _STEPS_PER_BUDGET_STEP + 1
-            attempt.bdd.allowed = int(min(steps, affordable))
+            lead = _LEAD if steps > _RACED and not unfinished else 1
+            attempt.bdd.allowed = int(min(steps * lead, affordable))
             try:
                 return Built(attempt.bdd, attempt.order, attempt.finish())
             except OutOfSteps:
                 unfinished.append(attempt)
             finally:
                 budget.spend((attempt.bdd.steps - before) / _STEPS_PER_BUDGET_STEP)
-        unfinished.sort(key=lambda attempt: -attempt.progress)
-        dropped = steps >= _RACED and len(unfinished) > 1
-        attempts, steps = iter(unfinished[: len(unfinished) - dropped]), steps * _GROWTH
+        # An order can lead for long and then fail, so the one that most often suits always stays.
+        if steps >= _RACED and len(unfinished) > 2:
+            unfinished.remove(min(unfinished[1:], key=lambda attempt: attempt.progress))
+        attempts, steps = iter(unfinished), steps * _GROWTH
 
 
 class _Attempt:
@@ -198,7 +203,7 @@ class _Attempt:
         """From the bottom up, since an operand above the rest joins it in a step or two."""
         factors = self._factors = self._factors or sorted(operands, key=self.bdd.level)
         while len(factors) > 1:
-            factors[-2:] = [self.bdd.choose(*factors[-2:], FALSE)]
+            factors[-2:] = [self.bdd.choose(factors[-2], factors[-1], FALSE)]
             self.progress += 1
         return factors.pop()
 

@@ -112,7 +112,7 @@ def _factored(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
         uses = Counter(factor for term in terms for factor in gates[-term])
         if depth == _FACTORED_DEPTH or len(uses) == uses.total():
             return formula.all_of(operands)
-        sharing, equals = defaultdict(list), {}
+        sharing, equals = defaultdict(list), dict[int, int]()
         for term in terms:
             sharing[max(gates[-term], key=lambda factor: (uses[factor], factor))].append(term)
         for group in (group for group in sharing.values() if group[1:]):
