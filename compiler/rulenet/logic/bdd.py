@@ -28,7 +28,7 @@ NODES = 2**25
 BOTTOM = 2**30  # the level of TRUE
 LEVEL, LOW, HIGH, _NEXT = range(4)  # the columns of `Bdd.nodes`
 
-STEPS_PER_CALL = 40  # from Python. A step takes some 40 nanoseconds
+STEPS_PER_CALL = 25  # from Python. A step takes about a tenth of a microsecond
 
 _FIRST_NODES, _STEPS_PER_NODE = 2**12, 2
 _LEVELS_ON_ANY_STACK, _STACK_PER_LEVEL = 500, 2**10
@@ -306,7 +306,7 @@ class _Body:
             (address + 4 * place).store(number.convert(INDEX))
 
     def get(self, name: str) -> Value:
-        return (self.job + getattr(_Job, name).offset).load(WORD)
+        return (self.job + int(getattr(_Job, name).offset)).load(WORD)
 
     def set(self, name: str, number: Value) -> None:
         (self.job + getattr(_Job, name).offset).store(number)

@@ -25,13 +25,14 @@ from rulenet.target import Target
 
 # The quick budget. A step takes about half a microsecond.
 SPARE_STEPS, STEPS_PER_OPERAND = 700_000, 40
-_STEPS_PER_COUNTING_STEP, _COUNTING_STEPS = 80, 60_000  # so that a long scorecard is exact
+# So that a long scorecard is exact. Several tests of one sum share most of their nodes.
+_STEPS_PER_COUNTING_STEP, _PAID_COUNTING_STEPS, _COUNTING_STEPS = 80, 60_000, 200_000
 _STEPS_TO_SIMPLIFY = 20  # for each operand
 _STEPS_PER_DIAGRAM, STEPS_PER_DIAGRAM_NODE = 1_000, 40  # a node goes on to be neurons
 _SHARE = 0.6  # of the steps left, for each try but the last
 
 # What is added where chances must be exact
-EXACT_STEPS, _SPARE_FOR_BLOCKS = 2**23, 1_000_000
+EXACT_STEPS, _SPARE_FOR_BLOCKS = 12_000_000, 1_000_000
 DIAGRAM_NODES = 1_000_000
 
 
@@ -105,7 +106,8 @@ class _ChanceBuilder:
         self.exact, self.circuit = exact, Circuit(rulebase)
         self._rulebase, self._formula = rulebase, (formula := Formula(rulebase))
         counting = sum(counting_steps(*count) for count in formula.counts.values())
-        counting = _STEPS_PER_COUNTING_STEP * counting * (counting <= _COUNTING_STEPS)
+        counting = min(counting, _PAID_COUNTING_STEPS) * (counting <= _COUNTING_STEPS)
+        counting *= _STEPS_PER_COUNTING_STEP
         operands = sum(map(len, formula.gates.values()))
         self._steps = effort * (SPARE_STEPS + STEPS_PER_OPERAND * operands + counting)
         self._neurons = {TRUE: ALWAYS, FALSE: NEVER}  # by literal
