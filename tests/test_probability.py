@@ -4,7 +4,9 @@ import csv
 import itertools
 import math
 import random
+from dataclasses import replace
 from fractions import Fraction
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -16,6 +18,8 @@ from rulenet.engine import Engine
 from rulenet.logic import bdd, formula, mdd, orders, partition
 from rulenet.lowering import chances as lowering
 from rulenet.network import Combine
+from rulenet.rulebase import Node, Op
+from rulenet.target import Target
 
 
 def chances(model, row):
@@ -125,6 +129,10 @@ def test_independent_parts_need_no_diagram_however_deep(without_diagrams):
     np.testing.assert_allclose(chances(model, np.full(3000, 0.5)), [2 / 3, 1 / 3], rtol=1e-9)
 
 
+def test_a_fault_tree_is_exact_by_default(data):
+    assert rulenet.load(data / "aralia" / "jbd9601.rules").exact
+
+
 def test_a_deep_diagram_is_read_without_recursion():
     model = rulenet.compile(
         f"if {' xor '.join(f'x{i}' for i in range(2000))} then odd", "probability"
@@ -199,6 +207,18 @@ def test_a_diagram_that_would_make_too_large_a_network_is_refused(monkeypatch):
     monkeypatch.setattr(lowering, "DIAGRAM_NODES", 50)
     with pytest.raises(rulenet.RulenetError, match="overlap in too many ways"):
         rulenet.compile(text, "probability")
+
+
+def test_bands_of_a_long_weighted_sum_are_exact_by_default():
+    rulebase = rulenet.compile(f"if {' | '.join(f'x{i}' for i in range(200))} then d").rulebase
+    points, first = tuple(1 + i % 5 for i in range(200)), len(rulebase.nodes)
+    bands = [Node(Op.ATLEAST, tuple(range(200)), least, points) for least in (280, 320)]
+    summed = replace(rulebase.extended(bands), decisions=(first,), undecided=(first + 1,))
+    network, estimated = lowering.of_decisions(summed, Target.of())
+    totals = reduce(np.convolve, ([0.5, *[0] * (point - 1), 0.5] for point in points))
+    scores = Engine(network, network.scored).run(np.full((1, 200), 0.5))[0]
+    assert not estimated.any()
+    np.testing.assert_allclose(scores, [totals[280:].sum(), totals[320:].sum()], rtol=1e-9)
 
 
 def test_huge_counts_and_groups_are_refused_at_once(monkeypatch):

@@ -35,7 +35,7 @@ def compile_command(model: Model, output: str | None) -> None:
 @click.argument("file")
 @click.option("-o", "--output", metavar="FILE.rules", help="[default: standard output]")
 def import_command(file: str, output: str | None) -> None:
-    """Write the decision tables of a DMN file as rule text.
+    """Write DMN decision tables or Open-PSA fault trees as rule text.
 
     \b
     Example:

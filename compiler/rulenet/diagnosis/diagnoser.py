@@ -10,7 +10,7 @@ from rulenet.diagnosis.effect import ConclusionNames, Conclusions, Effect, Impor
 from rulenet.diagnosis.questions import Interview, Question
 from rulenet.errors import RulenetError
 from rulenet.evidence.batch import Evidence
-from rulenet.evidence.case import Given
+from rulenet.evidence.case import CaseReader, Given
 from rulenet.evidence.cells import no_confidence
 from rulenet.runtime.evaluator import Evaluator
 
@@ -20,14 +20,15 @@ _EFFECTS_KEPT = 8
 class Diagnoser:
     def __init__(self, evaluator: Evaluator) -> None:
         compiled = evaluator.compiled
-        compiled.conditions  # noqa: B018  # it refuses a trained network
+        if compiled.target.training:
+            raise RulenetError("a trained network has left its rules behind", "export it as rules")
         # A rare event's chance needs float64, whatever the model's own target computes in.
-        self._evaluator = evaluator if evaluator.dtype is np.float64 else _precise(evaluator)
+        self._evaluator, self._cases = evaluator, CaseReader(compiled.schema, np.float64)
         self._names = ConclusionNames(compiled.rulebase)
         self._effect = lru_cache(_EFFECTS_KEPT)(partial(Effect, compiled.rulebase))
 
     def causes(self, given: Conclusions, case: Any, cut_sets: int, rest_absent: bool) -> Causes:
-        effect, cases = self._effect(self._names.claims(given)), self._evaluator.cases
+        effect, cases = self._effect(self._names.claims(given)), self._cases
         if hasattr(case, "columns"):
             if len(evidence := self._table(case)) != 1:
                 message = f"a case is a table of one row, not {len(evidence):,}"
@@ -52,16 +53,10 @@ class Diagnoser:
         schema = self._evaluator.schema
         reader = FrameReader(schema, layout_of(schema, headers_of(frame)))
         cells = to_polars(frame, reader.names)
-        return self._evaluator.evidence(reader.read(cells, 1), len(cells))
+        return Evidence.of(schema, reader.read(cells, 1), len(cells), np.float64)
 
     def _array(self, x: Any) -> Evidence:
         given = np.array(self._evaluator.engines.decisions.readable(x).T, np.float64, order="C")
         if len(wrong := given[(given < 0) | (given > 1)]):
             raise no_confidence(wrong[0]).at("the cases")
         return Evidence.weigh(self._evaluator.schema, given)
-
-
-def _precise(evaluator: Evaluator) -> Evaluator:
-    precise = Evaluator(evaluator.compiled)
-    precise.dtype = np.float64
-    return precise

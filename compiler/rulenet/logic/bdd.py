@@ -7,7 +7,7 @@ counts its steps and can stop after any one, so a budget ends at the same place 
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import AbstractContextManager
 from enum import IntEnum
 from functools import cache, reduce
@@ -31,7 +31,7 @@ LEVEL, LOW, HIGH, _NEXT = range(4)  # the columns of `Bdd.nodes`
 STEPS_PER_CALL = 25  # from Python. A step takes about a tenth of a microsecond
 
 _FIRST_NODES, _STEPS_PER_NODE = 2**12, 2
-_LEVELS_ON_ANY_STACK, _STACK_PER_LEVEL = 500, 2**10
+_LEVELS_ON_ANY_STACK, _STACK_PER_LEVEL = 2_000, 2**10
 _STACK_SIZE = threading.Lock()  # it is a setting of the whole process
 
 
@@ -122,14 +122,21 @@ def with_stack(levels: int, work: Callable[[], T]) -> T:
     """An operation calls itself once for each level, which may be more than a stack holds."""
     if levels <= _LEVELS_ON_ANY_STACK:
         return work()
-    with ThreadPoolExecutor(1) as pool:
-        with _STACK_SIZE:
-            usual = threading.stack_size(2**20 * (8 + levels * _STACK_PER_LEVEL // 2**20))
-            try:
-                done = pool.submit(work)
-            finally:
-                threading.stack_size(usual)
-        return done.result()
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    with _STACK_SIZE:
+        usual = threading.stack_size(2**20 * (8 + levels * _STACK_PER_LEVEL // 2**20))
+        try:
+            threading.Thread(target=run, daemon=True).start()  # so that Ctrl-C need not wait
+        finally:
+            threading.stack_size(usual)
+    return outcome.result()
 
 
 @cache

@@ -21,6 +21,7 @@ _FIRST_ROUND, _GROWTH = 20_000, 1.5  # the steps that an order gets at first, an
 # From so many steps on, each round drops the order that has come least far, and the first order
 # gets so many times the steps of the others.
 _RACED, _LEAD = 2**20, 3
+_HOLDS, _FAILS = -1, -2  # as children
 
 Reader = Callable[[Bdd, int], int]  # gives the literal of one of a part's leaves
 
@@ -68,9 +69,10 @@ class Diagram:
         levels, children = rows[:, LEVEL], rows[:, [HIGH, LOW]] * np.sign(nodes)[:, None]
         # A negative literal counts from the end.
         places = np.empty(2 * int(np.abs(nodes).max()) + 1, np.int64)
-        places[nodes], places[[TRUE, FALSE]] = np.arange(len(nodes)), (-1, -2)
+        places[nodes], places[[TRUE, FALSE]] = np.arange(len(nodes)), (_HOLDS, _FAILS)
         children, roots = places[children], places[roots]
 
+        # Level l has the conditions 2l, for its LOW, and 2l + 1.
         conditions = [self.part.condition(v, states) for v, _ in self._levels for states in (1, 2)]
         owners, asked = np.arange(children.size) // 2, (2 * levels[:, None] + [1, 0]).ravel()
         wide = np.array([self.part.states(variable) > 2 for variable, _ in self._levels])[levels]
@@ -79,7 +81,7 @@ class Diagram:
             further = self._wide(np.flatnonzero(wide), levels, children, roots, conditions)
             branches = np.hstack([branches, np.array(list(further)).T])
             branches = branches[:, np.argsort(branches[0], kind="stable")]
-        owners, asked, children = branches[:, branches[2] != -2]
+        owners, asked, children = branches[:, branches[2] != _FAILS]
         used = np.bincount(asked) > 0
         conditions = [conditions[index] for index in np.flatnonzero(used).tolist()]
         return Forks(conditions, owners, np.cumsum(used)[asked] - 1, children, roots)

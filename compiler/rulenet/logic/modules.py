@@ -105,10 +105,16 @@ def _bundled(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
 
 def _factored(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
     """An equal of each literal, in which `a & b | a & c` has become `a & (b | c)`."""
-    gates, counts = formula.gates, formula.counts
+    gates, counts, cone = formula.gates, formula.counts, formula.cone(roots)
+    readers = Counter(abs(operand) for node in cone for operand in gates.get(node, ()))
+    shared: set[int] = set()  # taking these apart would leave them standing too
 
     def all_of(operands: list[int], depth: int) -> int:
-        terms = [x for x in dict.fromkeys(operands) if -x in gates and -x not in counts]
+        terms = [
+            x
+            for x in dict.fromkeys(operands)
+            if -x in gates and -x not in counts and x not in shared
+        ]
         uses = Counter(factor for term in terms for factor in gates[-term])
         if depth == _FACTORED_DEPTH or len(uses) == uses.total():
             return formula.all_of(operands)
@@ -123,8 +129,10 @@ def _factored(formula: Formula, roots: Sequence[int]) -> dict[int, int]:
         return formula.all_of(equals.get(operand, operand) for operand in operands)
 
     equals: dict[int, int] = {}
-    for node in formula.cone(roots):
+    for node in cone:
         operands = [equals.get(operand, operand) for operand in gates.get(node, [node])]
         equals[node] = formula.rewired(node, operands) if node in counts else all_of(operands, 0)
         equals[-node] = -equals[node]
+        if readers[node] > 1:
+            shared.update((equals[node], equals[-node]))
     return equals
