@@ -326,6 +326,16 @@ def test_a_field_that_an_expression_reads_takes_no_doubt():
         rulenet.compile("input x: number ± 2\nif x * x > 1 then r")
 
 
+def test_ask_asks_for_the_fields_behind_what_is_computed():
+    model, case = rulenet.compile(CREDIT), {}
+    while question := model.next_question(case):
+        case[question.name] = APPLICANT[question.name]
+    assert case == APPLICANT
+    assert model.next_question({"fico": 500, "debt": None, "born": None}).name == "housing"
+    causes = model.causes("decline", APPLICANT | {"born": None})
+    assert "age" in repr(causes)
+
+
 def test_a_service_learns_the_fields_and_may_ignore_others():
     model = rulenet.compile(CREDIT)
     schema = model.inputs.json_schema()

@@ -366,6 +366,14 @@ class Schema:
         """The fields whose values are used, rather than only their states. They must be certain."""
         return frozenset(self.reported).union(*self.sources.values())
 
+    def behind(self, index: int) -> list[int]:
+        """The fields that are given for the sake of this one, which may be itself."""
+        found, pending = set(), [index]
+        for field in pending:
+            pending += () if field in found else self.sources.get(field, ())
+            found.add(field)
+        return sorted(found.difference(self.sources))
+
     def plan(self, given: Container[int]) -> tuple[list[int], list[int]]:
         """The fields to take from the evidence, and those to compute from them, in order.
 

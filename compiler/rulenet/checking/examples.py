@@ -122,16 +122,6 @@ def fields_that_give(regions: Sequence[tuple[Schema, Region]]) -> dict[str, Cell
     return {name: choices[name][picks[name][row]] for name in choices} if fits[row] else None
 
 
-def behind(schema: Schema, index: int) -> list[str]:
-    """The fields that are given for the sake of this one."""
-    found, pending = {}, [index]
-    for field in pending:
-        if field not in found:
-            found[field] = schema.fields[field].name
-            pending += schema.sources.get(field, ())
-    return [name for field, name in sorted(found.items()) if field not in schema.sources]
-
-
 def _choices(schema: Schema) -> Mapping[str, list[Cell]]:
     expressions = [field.expression for field in schema.fields if field.expression]
     constants = [(x.type, x.value) for e in expressions for x in e.parts() if x.is_constant]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
-from rulenet.checking.examples import Region, behind, cell, fields_that_give, usual
+from rulenet.checking.examples import Region, cell, fields_that_give, usual
 from rulenet.checking.report import Cell
 from rulenet.language import unparse
 from rulenet.logic.sat import Encoding
@@ -68,11 +68,13 @@ class Regions:
         situation = self._usual | {name: x for name, x in cells.items() if name in self._usual}
         inputs = [self._input(place).name for place in places]
         fields = self._fields_for(region) if any(s.sources for s in self._schemas) else {}
+        given = [
+            self._schemas[v].fields[x].name for v, i in places for x in self._schemas[v].behind(i)
+        ]
         if fields is not None:
-            situation |= fields
-            inputs = [name for v, input in places for name in behind(self._schemas[v], input)]
+            situation, inputs = situation | fields, given
         elif computed:  # they are given directly, which takes that their fields are left out
-            sources = {n for v, i in places for n in behind(self._schemas[v], i)}.difference(inputs)
+            sources = set(given).difference(inputs)
             situation = {name: x for name, x in situation.items() if name not in sources}
             situation |= {name: cells[name] for name in computed}
         tests = (

@@ -17,11 +17,12 @@ from rulenet.cli.common import (
 from rulenet.cli.inspecting import from_option, print_text, quiet_fonts, to_option
 from rulenet.diagnosis.questions import Interview, Question
 from rulenet.errors import RulenetError, listing, printable
+from rulenet.expression import Type
 from rulenet.model import Model
 from rulenet.render.text import explanation_text
-from rulenet.schema import Kind
 from rulenet.words import fold
 
+_ANSWERS = {Type.NUMBER: "a number", Type.INTEGER: "a whole number", Type.DATE: "YYYY-MM-DD"}
 _NOT_KNOWN = ("", "?", "don't know", "don’t know", "dont know", "do not know", "unknown")
 
 
@@ -108,7 +109,7 @@ def ask_command(model: Model, evidence: tuple[str, ...], as_json: bool) -> None:
 
 def _answer(model: Model, question: Question) -> dict[str, Any] | None:
     """None at the end of the input. Only a person gets another try: a pipe would be out of step."""
-    choices = "a number" if question.kind is Kind.NUMBER else ""
+    choices = _ANSWERS.get(question.kind, "")
     choices = ", ".join(filter(None, [choices, listing(question.values)]))
     while True:
         click.echo(printable(f"{question.name}? ({choices}) "), nl=False, err=True)
@@ -133,7 +134,7 @@ def _read(model: Model, question: Question, text: str) -> dict[str, Any]:
         pass
     elif fold(text) in _NOT_KNOWN:
         answer = {name: None}
-    elif "=" in text and question.kind is not Kind.FLAG:
+    elif "=" in text and question.kind not in (Type.FLAG, Type.TEXT):
         words = text.split(", ") if ", " in text else text.split()
         answer = cases.parse(f"{name}={word.strip()}" for word in words)
     cases.read(answer)

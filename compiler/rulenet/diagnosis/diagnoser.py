@@ -52,8 +52,8 @@ class Diagnoser:
 
         schema = self._evaluator.schema
         reader = FrameReader(schema, layout_of(schema, headers_of(frame)))
-        cells = to_polars(frame, reader.names)
-        return Evidence.of(schema, reader.read(cells, 1), len(cells), np.float64)
+        rows = reader.read(to_polars(frame, reader.names))
+        return Evidence.of(schema, rows.readings, rows.height, np.float64, rows.values)
 
     def _array(self, x: Any) -> Evidence:
         given = np.array(self._evaluator.engines.decisions.readable(x).T, np.float64, order="C")

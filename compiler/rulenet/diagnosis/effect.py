@@ -66,7 +66,7 @@ class ConclusionNames:
         holds = (TRUTH | {"1": True, "0": False}).get(fold(value))
         if (node := self._lookup.get(name)) is not None and holds is not None:
             return node, holds
-        if (name := name or text) in self._rulebase.schema.fields:
+        if (name := name or text) in self._rulebase.schema.positions:
             raise RulenetError(f"`{name}` is an input, not a conclusion", "give it as evidence")
         help = suggestion(text, self._nodes, f"the conclusions are {listing(list(self._nodes))}")
         raise RulenetError(f"unknown conclusion `{text}`", help)

@@ -10,10 +10,11 @@ import numpy as np
 from rulenet import limits
 from rulenet.evidence.batch import Evidence, rows_per_batch
 from rulenet.evidence.case import Given
+from rulenet.expression import Type
 from rulenet.logic.sat import Encoding, Solver
 from rulenet.network import TINY, Array
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.schema import Kind
+from rulenet.schema import NO, YES
 
 _DIGITS = 12  # gains that agree in so many are equal, and the first input declared is asked
 
@@ -21,12 +22,12 @@ _DIGITS = 12  # gains that agree in so many are equal, and the first input decla
 @dataclass(frozen=True)
 class Question:
     name: str  # of the input
-    kind: Kind
+    kind: Type
     values: tuple[str, ...]  # the answers, of which a number may have none
     gain: float  # the bits of doubt about the outputs that the answer is expected to remove
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"kind": self.kind.value, "values": list(self.values)}
+        return vars(self) | {"kind": self.kind.name.lower(), "values": list(self.values)}
 
 
 class Interview:
@@ -36,8 +37,11 @@ class Interview:
         self._evaluator, self._schema = evaluator, (schema := evaluator.schema)
         cases = evaluator.cases
         told = cases.read(case, cases.optional).evidence
-        answered = {cases.key(str(name))[0] for name in case}
-        self._open = np.array([x.read and i not in answered for i, x in enumerate(schema.inputs)])
+        self._answered = {cases.key(name).field for name in cases.known(case)}
+        self._values = told.values
+        self._open = np.array(
+            [x.read and bool(self._unasked(i)) for i, x in enumerate(schema.inputs)], bool
+        )
         # What is yet to be asked is a blank, whatever its `~`: the answer could be any.
         events = self._open[list(schema.receptor_inputs)]
         firsts = np.isin(np.arange(len(events)), [at.start for at in schema.input_slices])
@@ -47,7 +51,19 @@ class Interview:
             told.unknown | events,
             told.blank | self._open,
             Evidence.weigh(schema, filling.T).definite,
+            told.values,
         )
+
+    def _unasked(self, index: int) -> list[int]:
+        """The fields to ask for its sake. A computed one is lost with any that is not known."""
+        if index in self._answered:
+            return []
+        fields, values = self._schema.behind(index), self._values
+        if index in values.computed:
+            known = (x for x in fields if x in self._answered and x in values.columns)
+            if not values.is_blank(index)[0] or any(values.is_blank(x)[0] for x in known):
+                return []
+        return [field for field in fields if field not in self._answered]
 
     def question(self) -> Question | None:
         """None if the decision stands, or if all that could move it has been asked."""
@@ -56,15 +72,21 @@ class Interview:
         outputs = [i for i in range(len(answers.outputs)) if not answers.complete(i)[0]]
         if not outputs:
             return None
-        needed = np.any(list(evaluator.blanks.needed(evidence, outputs).values()), axis=0)[0]
-        inputs = np.flatnonzero(self._swaying(needed) & self._open).tolist()
-        gains = dict(zip(inputs, self._gains(inputs, outputs), strict=True))
-        for index in sorted(inputs, key=lambda index: -gains[index]):
-            if self._can_matter(index, outputs):
-                input = self._schema.inputs[index]
-                values = () if input.is_cut else input.state_names
-                return Question(input.name, input.kind, values, gains[index])
-        return None
+        if waiting := [index for index in outputs if len(answers.outputs[index].waiting)]:
+            needed = np.any(list(evaluator.blanks.needed(evidence, waiting).values()), axis=0)[0]
+            inputs = np.flatnonzero(self._swaying(needed) & self._open).tolist()
+            gains = dict(zip(inputs, self._gains(inputs, waiting), strict=True))
+            for index in sorted(inputs, key=lambda index: -gains[index]):
+                if self._can_matter(index, waiting):
+                    return self._about(self._unasked(index)[0], gains[index])
+        amounts = (field for index in outputs for field in answers.outputs[index].lacks)
+        return next((self._about(x, 0.0) for field in amounts for x in self._unasked(field)), None)
+
+    def _about(self, index: int, gain: float) -> Question:
+        field, inputs = self._schema.fields[index], self._schema.inputs[index : index + 1]
+        is_listed = inputs and not (inputs[0].is_cut or field.type is Type.TEXT)
+        values = inputs[0].state_names if is_listed else (YES, NO) * (field.type is Type.FLAG)
+        return Question(field.name, field.type, values, gain)
 
     def _swaying(self, blanks: Array) -> Array:
         """Beside confidences, a blank may move the chances and yet never the decision."""
