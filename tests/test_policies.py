@@ -298,6 +298,34 @@ def test_nested_fields_and_dates_in_every_kind_of_table():
     assert model.evaluate(pd.DataFrame([case]))["due"][0] == pd.Timestamp(2026, 3, 2)
 
 
+def test_whole_numbers_that_a_float_would_round_are_refused():
+    model = rulenet.compile(
+        "input n: number\ninput m: integer\nlet k = m * m\noutput k\noutput r\nif n = m then r"
+    )
+    case = {"n": 2**53 + 1, "m": 2**53}
+    with pytest.raises(RulenetError, match="too long"):
+        model.decide(case)
+    with pytest.raises(RulenetError, match="too long"):
+        model.evaluate(pl.DataFrame([case]))
+    (row,) = both_ways(model, [{"n": 1e20, "m": 94906267}])
+    assert (row["r"], row["k"], row["k.why"]) == (False, None, "needs k (it is out of range)")
+
+
+@pytest.mark.parametrize(
+    "cell", ["2026/6/1", "1.6.2026", "01-Jun-2026", "June 1, 2026", "2026-06-01 23:59"]
+)
+def test_a_date_as_people_write_it(cell):
+    (row,) = both_ways(rulenet.compile("input d: date\nlet e = d + 0\noutput e"), [{"d": cell}])
+    assert row["e"] == date(2026, 6, 1)
+
+
+def test_a_bad_case_fails_though_it_expects_no_answer(tmp_path):
+    (tmp_path / "r.rules").write_text("if x > 1 then r = high")
+    (tmp_path / "cases.csv").write_text("x,r\n0,\nten,\n")
+    result = run("test", tmp_path / "r.rules", tmp_path / "cases.csv")
+    assert (result.exit_code, "`ten` is not a number" in result.stdout) == (1, True)
+
+
 def test_a_division_by_zero_is_a_blank_and_a_computed_value_may_be_given():
     model = rulenet.compile("let dti = debt / income\noutput refer\nif dti > 0.4 then refer")
     row = model.decide({"debt": 1, "income": 0}, why=True)

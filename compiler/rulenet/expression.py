@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 FIELD, CONSTANT = "field", "constant"
+LARGEST_WHOLE = 2.0**53  # from which a float skips whole numbers
 _EPOCH = date(1970, 1, 1).toordinal()
 _FIRST_DAY, _LAST_DAY = date.min.toordinal() - _EPOCH, date.max.toordinal() - _EPOCH
 # How far rounding takes a float from its decimal: in one step, and in a whole expression

@@ -17,7 +17,8 @@ from functools import cached_property
 import numpy as np
 
 from rulenet.errors import CellError, RulenetError, listing, printable
-from rulenet.expression import Type, days_of
+from rulenet.expression import LARGEST_WHOLE, Type, days_of
+from rulenet.network import Array
 from rulenet.schema import BLANK, Field, Input, Schema, too_long
 from rulenet.words import TRUTH, Lookup, exact_number, fold, plain_numbers
 
@@ -127,6 +128,9 @@ def day(cell: object) -> float:
     written = _UNPADDED.sub(lambda found: "{}-{:0>2}-{:0>2}".format(*found.groups()), written)
     if moment := timestamp(written):
         return days_of(moment.date())
+    for form in ("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"):
+        with suppress(ValueError):
+            return days_of(datetime.strptime(re.sub(r"[-,. ]+", " ", text.strip()), form).date())
     raise BadCell(text, "is not a date", "write it as YYYY-MM-DD; 01/02/2026 could be either month")
 
 
@@ -136,10 +140,10 @@ def not_certain(cell: object, field: Field) -> BadCell:
 
 
 class FieldReader:
-    """`input` is that of the field, if rules test it."""
+    """`input` is that of the field, if rules test it. Expressions read one that is `exact`."""
 
-    def __init__(self, field: Field, input: Input | None = None) -> None:
-        self.field = field
+    def __init__(self, field: Field, input: Input | None = None, exact: bool = False) -> None:
+        self.field, self._exact = field, exact
         self.input = input or Input.number(field.name, ())
 
     @classmethod
@@ -148,9 +152,8 @@ class FieldReader:
 
     @classmethod
     def at(cls, schema: Schema, index: int) -> "FieldReader":
-        return cls(
-            schema.fields[index], schema.inputs[index] if index < len(schema.inputs) else None
-        )
+        input = schema.inputs[index] if index < len(schema.inputs) else None
+        return cls(schema.fields[index], input, index in schema.computed_with)
 
     def value(self, cell: object) -> float:
         match self.field.type:
@@ -241,8 +244,8 @@ class FieldReader:
                     f"it would be {number}, but {input.name} is compared with {min(self._cuts):g}"
                 )
                 raise BadCell(whole, "is a percentage", f"{help}; leave out the %")
-            if too_long(number) and float(number) in self.long_cuts:
-                help = "a number keeps about 16 digits; list long codes as the values of a group"
+            if too_long(number) and self.may_be_rounded(np.array(float(number))):
+                help = "a number keeps about 16 digits; declare long codes as text, or as a group"
                 raise BadCell(whole, "is too long to compare", help)
             return float(number)
         if len(named := self._matches(whole)) == 1:
@@ -257,11 +260,16 @@ class FieldReader:
     def _cuts(self) -> list[float]:
         return [self.input.ranges[position].low for position in self.input.ascending[1:]]
 
+    def may_be_rounded(self, numbers: Array) -> Array:
+        """Where it would matter if a float had rounded a different whole number to this one."""
+        if self._exact:
+            return np.asarray(np.abs(numbers) >= LARGEST_WHOLE)
+        return np.isin(numbers, self._long_cuts) if self._long_cuts else np.zeros((), bool)
+
     @cached_property
-    def long_cuts(self) -> set[float]:
-        """Those onto which a float may round a different whole number."""
+    def _long_cuts(self) -> list[float]:
         ends = (end for span in self.input.ranges for end in span[:2])
-        return {end for end in ends if 2**53 <= abs(end) < math.inf}
+        return [end for end in ends if LARGEST_WHOLE <= abs(end) < math.inf]
 
 
 def timestamp(text: str) -> datetime | None:

@@ -212,10 +212,8 @@ class FrameReader:
             return _texts(cells, reader, reject)
         if known is None or converted is None:
             values = _numbers(column, reader.value)
-            if reader.long_cuts and not cells.dtype.is_float():
-                values = _reread(
-                    values, np.isin(values, list(reader.long_cuts)), column, reader.value
-                )
+            if not cells.dtype.is_float():
+                values = _reread(values, reader.may_be_rounded(values), column, reader.value)
             return checked(reader.field, values, reject)
         positions, is_flag = known.positions(converted), reader.field.type is Type.FLAG
         values = positions & 1 if is_flag else positions

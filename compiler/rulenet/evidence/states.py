@@ -13,7 +13,7 @@ import numpy as np
 
 from rulenet.errors import listing
 from rulenet.evidence.cells import BadCell, no_confidence, text_of
-from rulenet.expression import Type, evaluate, tidied
+from rulenet.expression import LARGEST_WHOLE, Type, evaluate, tidied
 from rulenet.network import Array
 from rulenet.schema import Field, Input, Kind, Schema
 
@@ -73,6 +73,8 @@ def computed(
         if field.type is Type.NUMBER:
             with np.errstate(all="ignore"):
                 results[index] = tidied(m, results[index])
+        elif field.type is Type.INTEGER:
+            results[index] = m.where(abs(results[index]) < LARGEST_WHOLE, results[index], math.nan)
     return results
 
 

@@ -42,6 +42,12 @@ _STATEMENT_START = re.compile(
 
 _LEAST_LEVEL = 1e-30
 
+_HABITS = {
+    "is": "test for a blank with `x = ?`, and for a value with `x = v`",
+    "between": "write a range, as in `x in [1, 5]`",
+    "like": "text has `starts_with`, `ends_with` and `contains`",
+    "-": "to take points away, add a negative amount, as in `points += -1`",
+}
 _CHARACTER_HELP = {
     "“”„‘’«»": 'this is a typographic quote; write a plain "',
     "'`": 'write names in double quotes, as in "sports car"',
@@ -127,6 +133,8 @@ def _stray_token(error: UnexpectedToken) -> Problem:
         help = "comparisons do not chain; write `1 < x & x < 5`, or `x in (1, 5)`"
     elif token in ("<", ">") and "NUMBER" in accepted:
         help += "; the comparisons are <, <=, >, >=, = and !=, and `then` follows a condition"
+    elif token.lower() in _HABITS and accepted & {"THEN", "OTHERWISE"}:
+        help = _HABITS[token.lower()]
     if "NAME" in accepted and token.type != "STRING" and token.isalpha() and "IF" not in accepted:
         help += f"; as a name, write {spell(token)}"
     return Mistake(token, f"unexpected `{token}`", help).problem

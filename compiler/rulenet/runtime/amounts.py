@@ -5,12 +5,10 @@ from typing import Any
 import numpy as np
 
 from rulenet.evidence.batch import Values
-from rulenet.expression import Type, tidied
+from rulenet.expression import LARGEST_WHOLE, Type, tidied
 from rulenet.network import Array
 from rulenet.runtime.results import Answer, Listed, Plain, Status
 from rulenet.schema import Output, Policy, Schema
-
-_LARGEST_WHOLE = 2.0**62
 
 
 class Amounts:
@@ -96,6 +94,6 @@ class Amounts:
         kind = self._output.type
         if kind is Type.TEXT:
             return Plain(cells, cells != None)  # noqa: E711
-        known = ~np.isnan(cells) if kind is Type.NUMBER else np.abs(cells) < _LARGEST_WHOLE
+        known = ~np.isnan(cells) if kind is Type.NUMBER else np.abs(cells) < LARGEST_WHOLE
         dtype: Any = {Type.FLAG: bool, Type.INTEGER: np.int64, Type.DATE: "M8[D]"}.get(kind)
         return Plain(np.where(known, cells, 0).astype(dtype) if dtype else cells, known)

@@ -45,9 +45,15 @@ class Expectations:
             raise RulenetError("the cases have no expected answers", help)
 
     def mismatches(self, cases: pl.DataFrame, results: pl.DataFrame) -> Iterator[Mismatch]:
+        """A bad row is one, unless some status is expected of it."""
+        is_judged = pl.repeat(True, len(cases), eager=True)
+        if all(name == output.name for name, (_, output) in self._columns.items()):
+            is_judged, first = results["error"].is_null(), next(iter(self._columns))
+            bad = (~is_judged).arg_true()
+            yield from (Mismatch(row, first, f"{first}.status", "a valid row") for row in bad)
         for name, (header, output) in self._columns.items():
             cells = {"expected": cases[header], "got": results[name]}
-            pairs = pl.DataFrame(cells).with_row_index()
+            pairs = pl.DataFrame(cells).with_row_index().filter(is_judged)
             for expected, got, rows in pairs.group_by("expected", "got").agg("index").iter_rows():
                 if not _Expected(output).matches(expected, got):
                     said = "" if expected is None else in_words(expected)
