@@ -16,6 +16,7 @@ from tests.open_psa import exported, opposed, scram
 
 CASES = 256
 LISTED_BY_SCRAM = 500_000  # cut sets; it cannot count them without writing each one out
+SECOND_RUN_SECONDS = 15
 
 
 def run() -> None:
@@ -32,7 +33,7 @@ def _fault_trees() -> None:
     """
     expected = csv.DictReader((DATA / "aralia" / "expected.csv").read_text().splitlines())
     counts = dict(csv.reader((DATA / "aralia" / "cut-sets.csv").read_text().splitlines()))
-    totals = np.zeros(4)
+    times = []
     with TemporaryDirectory() as folder:
         path = Path(folder) / "tree.xml"
         _write(rulenet.compile("if a & b | b & c | c & d | d & e | e & f | f & a then top"), path)
@@ -53,10 +54,13 @@ def _fault_trees() -> None:
             counting, count = _timed(partial(getattr, causes, "cut_set_count"))
 
             listable = count <= LISTED_BY_SCRAM
-            theirs = scram(path) if listable else quickest
+            shortest = len(model.causes(cut_sets=1).cut_sets[0].events)
+            theirs = quickest
+            if quickest.seconds < SECOND_RUN_SECONDS:
+                theirs = scram(path) if listable else scram(path, order=shortest + 3)
             assert count == theirs.cut_sets or not listable, row["tree"]
             signs, published = len(opposed(causes, theirs)), int(counts[row["tree"]])
-            totals += own, (taken := max(quickest.seconds - start_up, 0)), further, alone
+            times.append((own, (taken := max(quickest.seconds - start_up, 0)), further, alone))
             print(
                 f"{row['tree']:<9} {duration(own):>8}, SCRAM {duration(taken):>8}; "
                 f"a further case {duration(further):>8}; {len(theirs.events):>3} events compared; "
@@ -66,9 +70,12 @@ def _fault_trees() -> None:
                 + f"; {signs} signs differ" * bool(signs),
                 flush=True,
             )
-    own, theirs, further, alone = totals
+    own, theirs, further, alone = np.sum(times, axis=0)
     detail = f"{duration(own)}, SCRAM {duration(theirs)}"
     report("from the file to the chance and importances", theirs / own, detail, at_least=1)
+    own_rest, rest, *_ = np.sum(sorted(times, key=lambda row: row[1])[:-1], axis=0)
+    detail = f"{duration(own_rest)}, SCRAM {duration(rest)}"
+    report("the same without the tree that takes SCRAM longest", rest / own_rest, detail)
     report("each further case of a table", theirs / further, duration(further), at_least=100)
     report("a further case alone", theirs / alone, duration(alone), at_least=100)
 
