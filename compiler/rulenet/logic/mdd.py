@@ -16,7 +16,7 @@ from rulenet.logic.orders import Part, Variable
 from rulenet.network import Array
 
 COUNTING_STEPS = 400_000  # in the counts of one diagram
-_STEPS_PER_BUDGET_STEP = 6
+_STEPS_PER_BUDGET_STEP = 3  # most are taken in large stores, far from the cache
 _FIRST_ROUND, _GROWTH = 20_000, 1.5  # the steps that an order gets at first, and in each round
 # From so many steps on, each round drops the order that has come least far, and the first order
 # gets so many times the steps of the others.

@@ -32,7 +32,7 @@ _STEPS_PER_DIAGRAM, STEPS_PER_DIAGRAM_NODE = 1_000, 40  # a node goes on to be n
 _SHARE = 0.6  # of the steps left, for each try but the last
 
 # What is added where chances must be exact
-EXACT_STEPS, _SPARE_FOR_BLOCKS = 12_000_000, 1_000_000
+EXACT_STEPS, _SPARE_FOR_BLOCKS = 24_000_000, 1_000_000
 DIAGRAM_NODES = 1_000_000
 
 
