@@ -10,6 +10,7 @@ FEATURES = [
     "probability",
     "causes",
     "learning",
+    "theories",
     "feedback",
     "exchange",
     "exploring",

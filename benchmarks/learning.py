@@ -155,12 +155,13 @@ def mushroom() -> None:
         rows = table[np.random.default_rng(seed).permutation(len(table))]
         refined, rest = rulenet.compile("\n".join(text)).refine(rows[:1000], cv=0), rows[1000:]
         right = (refined.evaluate(rest)["class"].cast(pl.String) == rest["class"]).mean()
-        extraction = refined.extract(rest)
-        results.append((right, extraction.agreement, extraction.text.count("\n")))
+        learned = refined.extract(rows[:1000]).text
+        answers = [model.evaluate(rest)["class"] for model in (refined, rulenet.compile(learned))]
+        results.append((right, answers[0].eq_missing(answers[1]).mean(), learned.count("\nif")))
     accuracies, agreements, lengths = np.array(results).T
     for what, shares, goal in (("accuracy", accuracies, 0.995), ("agreement", agreements, 0.99)):
         print(
             f"mushroom, {what}: mean {shares.mean():.2%}, least {shares.min():.2%}  "
             f"goal ≥ {goal:.1%}: met in {(shares >= goal).sum()} of {len(shares)}"
         )
-    print(f"mushroom, longest file of learned rules: {lengths.max():.0f} lines")
+    print(f"mushroom, longest file of learned rules: {lengths.max():.0f} rules")

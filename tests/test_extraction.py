@@ -1,5 +1,6 @@
 """Reading a trained network back as rules."""
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -42,6 +43,10 @@ def test_odd_names_and_inferred_inputs_survive():
     assert learned.compiled.schema == rulenet.compile(text).compiled.schema
 
 
+def rules_in(text):
+    return [line for line in text.split("\n") if line.startswith("if")]
+
+
 def learned(before, truth):
     head = "input a input b input c input d input e output y\n"
     rows = pl.DataFrame(
@@ -65,7 +70,7 @@ def learned(before, truth):
     ],
 )
 def test_the_true_rules_come_back(before, truth):
-    assert learned(before, truth).text.split("\n\n")[1].strip() == truth
+    assert rules_in(learned(before, truth).text) == truth.split("\n")
 
 
 def test_the_command_says_what_changed(run, tmp_path):
@@ -90,7 +95,7 @@ def test_the_command_reads_a_code_page(run, tmp_path):
 def test_a_decision_that_is_never_made_loses_its_rules():
     rows = pl.DataFrame({"a": [0, 1] * 50, "y": 0, "z": [0, 1] * 50})
     both = rulenet.compile("output y output z if a then y if a then z").refine(rows, cv=0)
-    assert both.extract().text.split("\n\n")[1] == "if a then z\n"
+    assert both.extract().text.split() == "output y output z if a then z".split()  # noqa: SIM905
     with pytest.raises(rulenet.RulenetError, match="no short rule"):
         rulenet.compile("output y if a then y").refine(rows, cv=0).extract()
 
@@ -117,3 +122,47 @@ def test_disagreement_is_counted():
 def test_rules_that_were_never_trained_are_refused():
     with pytest.raises(rulenet.RulenetError, match="not trained"):
         rulenet.compile("if a then b").extract()
+
+
+def test_what_did_not_change_stays_as_the_author_wrote_it():
+    text = """# Who gets in.
+input a  input b  input c  input d  input e
+output y   # the answer
+
+rule first "A and B": if a AND b THEN y   # too lax
+rule second: if (c & d) then y
+# Left over.
+rule third: if e  # why?
+  then y
+"""
+    rows = pl.DataFrame({x: [i >> bit & 1 for i in range(640)] for bit, x in enumerate("abcde")})
+    rows = rows.with_columns(y=pl.col("a") * pl.col("b") * pl.col("e") | pl.col("c") * pl.col("d"))
+    written = rulenet.compile(text).refine(rows, cv=0).extract(rows).text
+    assert "# Who gets in.\ninput a  input b" in written
+    assert all(x in written for x in ("# too lax", "# Left over.", "# why?", "if (c & d) then y"))
+    assert rulenet.compile(written).evaluate(rows)["y"].to_list() == rows["y"].cast(bool).to_list()
+
+
+def test_many_weak_signs_become_a_scorecard():
+    random, points = np.random.default_rng(0), [2, 2, 1, 1, 1, 1, -1, -1, -2, 1]
+    x = random.integers(2, size=(1500, 10))
+    rows = pl.DataFrame(x).with_columns(y=pl.Series(np.where(x @ points >= 4, "high", "low")))
+    extraction = rulenet.learn(rows[:500], "y", cv=0).extract(rows[:500])
+    assert len(rules_in(extraction.text)) == 11
+    assert (rulenet.compile(extraction.text).evaluate(rows)["y"] == rows["y"]).mean() > 0.99
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_edited_rules_compile_and_agree_as_they_say(seed):
+    rules = RandomRules(seed)
+    cases = rules.situations() * 3
+    truth = rulenet.compile(rules.text).evaluate(pl.DataFrame(cases[::-1]))
+    labels = [truth[name] for name in rules.outputs if truth[name].dtype == pl.Boolean]
+    rows = pl.DataFrame(cases).with_columns(*labels, action=pl.lit("stop"))
+    refined = rulenet.compile(rules.text.replace("\n", " # note\n")).refine(rows, cv=0, steps=60)
+    extraction = refined.extract(rows)
+    assert extraction.text.count("# note") == rules.text.count("\n")
+    own, learned = (
+        x.evaluate(rows)[rules.outputs] for x in (refined, rulenet.compile(extraction.text))
+    )
+    assert extraction.agreed == sum(map(tuple.__eq__, own.rows(), learned.rows()))

@@ -84,9 +84,9 @@ def test_it_narrows_widens_and_adds_rules(loans):
 
 def test_scores_come_from_rows_that_were_held_out():
     noise = flags([*(f"x{i}" for i in range(40)), "y"], 40)
-    model = rulenet.compile("output y\nif x0 then y").refine(noise, noise.columns[:-1], pull=0)
-    assert accuracy(model, noise, "y") == 1
-    assert model.training.after < 0.7
+    rules, use = rulenet.compile("output y\nif x0 then y"), noise.columns[:-1]
+    assert accuracy(rules.refine(noise, use, pull=0, cv=0), noise, "y") == 1
+    assert rules.refine(noise, use, pull=0).training.after < 0.7
 
 
 def test_right_rules_survive_noisy_labels():
@@ -238,3 +238,54 @@ def test_damaged_mushroom_rules_are_mended(data, dropped, slip):
     assert accuracy(refined, rows[1000:], "class") >= 0.995
     assert extraction.agreement >= 0.99
     assert extraction.text.count("\n") <= 24
+
+
+def speeds(truth, rows=600):
+    random = np.random.default_rng(0)
+    columns = {
+        "speed": random.integers(60, 160, rows),
+        "load": random.uniform(-5, 5, rows).round(1),
+    }
+    table = pl.DataFrame(columns | {name: random.random(rows) < 0.5 for name in "abc"})
+    return table.with_columns(rulenet.compile(truth).evaluate(table)["y"])
+
+
+@pytest.mark.parametrize(
+    ("rules", "wrong", "right"),
+    [
+        ("if speed >= N & a then y", 110, 104),
+        ("if speed > N then y", 90, 121),
+        ("let limit = N\nif speed in [80, limit) | a then y", 140, 120),
+        ("if a & speed < N then y\nif b & speed >= N then y", 100, 113),
+        ("let twice = 2 * load\nif twice <= N then y", 4, -3),
+        ("if a then s += N\nif b then s += 1\nif c then s += 2\nif s >= 3 then y", 1, 2),
+    ],
+)
+def test_a_wrong_number_moves(rules, wrong, right):
+    before, truth = (f"output y\n{rules.replace('N', str(n))}\n" for n in (wrong, right))
+    refined = rulenet.compile(before).refine(speeds(truth), cv=3)
+    assert [move[2:] for move in refined.training.moves] == [(wrong, right)]
+    assert refined.compiled.text == truth
+    assert refined.training.after > 0.99
+
+
+def test_rules_that_refining_does_not_better_are_kept(run, tmp_path):
+    text = "output y\nif speed >= 110 & a | b & c then y\n"
+    rows = speeds(text, 200)
+    rows.with_columns(pl.col("y") ^ (pl.int_range(200) % 7 == 0)).write_csv(tmp_path / "t.csv")
+    assert "the rules are kept" in run("train", "-", "t.csv", "-o", "n.rnet", stdin=text).stdout
+    kept = rulenet.load(tmp_path / "n.rnet")
+    assert kept.evaluate(rows)["y"].equals(rows["y"])
+    assert kept.extract(rows).text == text
+
+
+def test_a_table_alone_is_learned_with_its_interactions(run, tmp_path):
+    random = np.random.default_rng(0)
+    table = pl.DataFrame({name: random.choice(["p", "q", "r"], 500) for name in "abcd"})
+    table = table.with_columns(Same=pl.col("a") == pl.col("b")).with_row_index("id")
+    table[:200].write_csv(tmp_path / "t.csv")
+    result = run("train", "t.csv", "--label", "same", "--cv", 0, "-o", "n.rnet")
+    assert "telling each row apart: id" in result.stderr
+    got = rulenet.load(tmp_path / "n.rnet").evaluate(table)["Same"]
+    assert (got == table["Same"].cast(pl.String)).mean() > 0.98
+    assert "no column `sane`" in run("train", "t.csv", "--label", "sane", code=2).stderr

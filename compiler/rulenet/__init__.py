@@ -2,7 +2,7 @@
 
 from rulenet.engine import Engine
 from rulenet.errors import RuleError, RulenetError
-from rulenet.model import Model, compile, from_sklearn, load
+from rulenet.model import Model, compile, from_sklearn, learn, load
 from rulenet.network import Network
 
 __all__ = [
@@ -13,5 +13,6 @@ __all__ = [
     "RulenetError",
     "compile",
     "from_sklearn",
+    "learn",
     "load",
 ]

@@ -57,6 +57,23 @@ def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None) -> Model
     return compile(tree_rules(tree, feature_names))
 
 
+def learn(
+    data: Any,
+    label: str,
+    use: str | Sequence[str] = (),
+    *,
+    cv: int = 5,
+    steps: int = 300,
+    pull: float | None = None,
+    seed: int = 0,
+    progress: bool = False,
+) -> Model:
+    """A network that learns the column `label` without rules, from all others or those in `use`."""
+    from rulenet.learning import refine
+
+    return _trained(refine.learn(_data(data, use), label, cv, steps, pull, seed, progress))
+
+
 class Model:
     """A compiled rule base. It pickles, and is safe to share between threads.
 
@@ -323,7 +340,7 @@ class Model:
         *,
         cv: int = 5,
         steps: int = 300,
-        pull: float = 1.0,
+        pull: float | None = None,
         seed: int = 0,
         progress: bool = False,
     ) -> Model:

@@ -78,6 +78,20 @@ def cut_at(spans: Iterable[Range]) -> list[Range]:
     return [*ranges, starts[-1]]
 
 
+def number_in(span: Range, roundest: bool = False) -> float:
+    """A finite number, as round as the range allows.
+
+    Mistakes gather at ends, so those go first, unless the `roundest` is asked for.
+    """
+    middle = span.low / 2 + span.high / 2
+    starts = [middle, span.low, span.high] if roundest else [middle]
+    rounded = [round(x, digits) for digits in range(-9 * roundest, 18) for x in starts]
+    beyond = [span.low // 1 + 1, -(-span.high // 1) - 1, 0.0]
+    ends = [span.low, span.high] * (not roundest)
+    numbers = [*ends, *rounded, middle, *beyond, span.first, span.last]
+    return next(x for x in numbers if math.isfinite(x) and span.first <= x <= span.last)
+
+
 class Kind(StrEnum):
     FLAG = "flag"
     GROUP = "group"

@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from rulenet.checking.examples import CertainReader, as_cell, cell, number_in, stranger, usual
+from rulenet.checking.examples import CertainReader, as_cell, cell, stranger, usual
 from rulenet.checking.regions import Regions
 from rulenet.checking.report import Cell, Finding, Search, Undecided
 from rulenet.checking.search import Searcher, in_turn
@@ -18,7 +18,7 @@ from rulenet.logic.counting import binary_total
 from rulenet.logic.formula import FALSE, TRUE
 from rulenet.logic.sat import Encoding, Solver
 from rulenet.rulebase import RuleBase
-from rulenet.schema import Input, Output, Policy, Range, Schema, cut_at
+from rulenet.schema import Input, Output, Policy, Range, Schema, cut_at, number_in
 from rulenet.words import as_number
 
 _VERSIONS = ("new", "old")

@@ -12,7 +12,7 @@ from rulenet.evidence.cells import BadCell, FieldReader, text_of
 from rulenet.evidence.names import Key
 from rulenet.evidence.states import BLANK_STATE, States, checked
 from rulenet.expression import Type
-from rulenet.schema import EVERY_NUMBER, Field, Input, Kind, Range, Schema
+from rulenet.schema import EVERY_NUMBER, Field, Input, Kind, Schema, number_in
 from rulenet.words import fold
 
 Region = dict[int, set[int]]  # the states of some inputs
@@ -40,15 +40,6 @@ def stranger(values: Collection[str]) -> str:
     """A value that is none of these."""
     taken = set(map(fold, values))
     return next(name for n in count() if (name := f"other{n or ''}") not in taken)
-
-
-def number_in(span: Range) -> float:
-    """A finite number, as round as the range allows. Mistakes gather at ends, so they go first."""
-    middle = span.low / 2 + span.high / 2
-    rounded = [round(middle, digits) for digits in range(18)]
-    beyond = [span.low // 1 + 1, -(-span.high // 1) - 1, 0.0]
-    numbers = [span.low, span.high, *rounded, middle, *beyond, span.first, span.last]
-    return next(x for x in numbers if math.isfinite(x) and span.first <= x <= span.last)
 
 
 def as_cell(field: Field, number: float) -> Cell:

@@ -60,7 +60,8 @@ def read_options(command: Command) -> Command:
     @wraps(command)
     def gathered(encoding: str | None, decimal: str, sheet: str | None, **arguments: Any) -> None:
         reading = ReadOptions(encoding, _MARKS.get(decimal), sheet)
-        if click.get_current_context().params.get("data", "") is None:
+        parameters = click.get_current_context().params
+        if parameters.get("data", "") is None and not parameters.get("label"):
             for name, given in reading._asdict().items():
                 if given is not None:
                     raise click.UsageError(f"--{name} is for a table")

@@ -66,7 +66,7 @@ def export_command(model: Model, data: str | None, output: str, reading: ReadOpt
     """Write the network as ONNX, Verilog, GraphML or rules.
 
     FILE ends in .onnx, .v, .graphml or .rules. Verilog is always that of the `threshold` target.
-    A trained network's rules are compared with it on the table DATA.
+    A trained network's rules are fitted to it on the table DATA.
 
     \b
     Examples:
@@ -94,3 +94,6 @@ def _export_rules(model: Model, output: str, data: str | None, reading: ReadOpti
     rows = counted(extraction.rows, "row" if data else "made-up situation")
     share = extraction.agreed * 1000 // extraction.rows / 10  # rounded down, so 100% means all
     click.echo(f"the rules agree with the network on {extraction.agreed:,} of {rows} ({share}%)")
+    if share < 98.5:
+        advice = "keep the network" if data else "give the table that it learned from as DATA"
+        click.echo(f"so they may decide much worse than it does; {advice}")

@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulenet.cli.common import counted, note, read_options, with_model
+from rulenet.cli.common import counted, note, read_options, target_options
 from rulenet.errors import RulenetError, listing, printable, suggestion
 from rulenet.feedback.hopfield import RULES, STATUSES
 from rulenet.files import STDIN, ReadOptions, protect
-from rulenet.model import Model
+from rulenet.model import learn, load
 from rulenet.words import fold
 
 if TYPE_CHECKING:
     from rulenet.feedback.table_memory import TableMemory
     from rulenet.learning.hebb import Hebbian
+    from rulenet.learning.refine import Refinement
     from rulenet.learning.training import Training
 
 _OPTIONS = {
@@ -25,8 +26,12 @@ _OPTIONS = {
 
 
 @click.command("train")
-@with_model
+@click.argument("source")
+@target_options
 @click.argument("data", required=False)
+@click.option(
+    "--label", metavar="COLUMN", help="Learn this column of the table SOURCE, without rules."
+)
 @click.option("-o", "--output", metavar="NET.rnet", help="Save the trained network.")
 @click.option("--method", type=click.Choice(list(_OPTIONS)), default="refine", show_default=True)
 @click.option("--use", multiple=True, metavar="COLUMN", help="Also learn from this column.")
@@ -35,7 +40,11 @@ _OPTIONS = {
 @click.option("--plot", metavar="FILE", help="refine: the learning curve. hebb: the line.")
 @click.option("--cv", type=int, metavar="K", help="refine: folds to score on, or 0.  [default: 5]")
 @click.option("--steps", type=int, help="refine: of gradient descent.  [default: 300]")
-@click.option("--pull", type=float, help="refine: back towards the rules.  [default: 1]")
+@click.option(
+    "--pull",
+    type=float,
+    help="refine: back towards the rules.  [default: 1; without rules, chosen]",
+)
 @click.option("--hidden", type=int, multiple=True, metavar="N", help="paths: a layer of N neurons.")
 @click.option(
     "--policy",
@@ -46,8 +55,10 @@ _OPTIONS = {
 @click.option("--decay", type=float, help="paths: the share lost if unused.  [default: 0.1]")
 @click.option("--epochs", type=int, help="paths: passes over the patterns.  [default: 8]")
 def train_command(
-    model: Model,
+    source: str,
+    lowering: dict[str, Any],
     data: str | None,
+    label: str | None,
     output: str | None,
     method: str,
     use: tuple[str, ...],
@@ -63,37 +74,53 @@ def train_command(
     \b
     Examples:
       rulenet train examples/loans.rules examples/loans.csv -o loans.rnet
+      rulenet train examples/loans.csv --label loan
       rulenet train examples/five.rules --method paths --hidden 8 --hidden 6
     """
     from rulenet.learning.examples import Data
     from rulenet.learning.hebb import Hebbian
     from rulenet.learning.plots import require_plotting
+    from rulenet.learning.refine import Refinement
 
     given = {name: value for name, value in options.items() if value not in (None, ())}
     for name in given.keys() - set(_OPTIONS[method]):
         raise click.UsageError(f"--{name} is not an option of --method {method}")
     if (plot := given.pop("plot", None)) is not None:
         require_plotting(plot)
-        protect(plot, click.get_current_context().params["source"], data)
+        protect(plot, source, data)
     if output == STDIN or Path(output or "").suffix.lower() not in ("", ".rnet"):
         raise RulenetError(f"{output} is no name for a network", "save a .rnet, then export that")
     for path in filter(None, (output, plot)):  # before the training, which would be lost
         if not Path(path).parent.is_dir():
             raise RulenetError(f"cannot write {path}: there is no folder {Path(path).parent}")
-    if data is None and (method != "paths" or use):
-        raise click.UsageError("DATA is missing: a table of labelled rows")
+    protect(output, source, data)
+    if source == data == STDIN:
+        raise click.UsageError("the rules and the table cannot both come from standard input")
+    if label is not None and (
+        data or method != "refine" or any(x is not None for x in lowering.values())
+    ):
+        raise click.UsageError("--label takes a table alone: no rules, --method or target")
+    if data is None and label is None and (method != "paths" or use):
+        raise click.UsageError(
+            "DATA is missing: a table of labelled rows; without rules, give --label"
+        )
 
-    rows = None if data is None else Data(data, use, reading)
-    if method == "hebb":
-        trained = model.hebb(rows, progress=True)
+    rows = Data(data or source, use, reading) if data or label else None
+    if label is not None:
+        trained = learn(rows, label, seed=seed, progress=True, **given)
+    elif method == "hebb":
+        trained = load(source, **lowering).hebb(rows, progress=True)
     else:
-        learn = model.refine if method == "refine" else model.teach
-        trained = learn(rows, seed=seed, progress=True, **given)
+        model = load(source, **lowering)
+        train = model.refine if method == "refine" else model.teach
+        trained = train(rows, seed=seed, progress=True, **given)
     training = trained.training
     assert training is not None
     if isinstance(training, Hebbian):
         _print_weights(training)
     _print_scores(training, "row" if rows else "situation")
+    if isinstance(training, Refinement):
+        _print_edits(training)
     if method == "paths" and training.after < 1:
         note("to tell all patterns apart, use reference chains and a wide enough --hidden layer")
     if output is not None:
@@ -111,6 +138,15 @@ def _print_weights(hebbian: "Hebbian") -> None:
         shown = listing([f"{weight:g}" for weight in weights[read]])
         click.echo(printable(f"{schema.short_names[name]}: w = ({shown}), b = {bias:g}"))
     click.echo(f"the layer {'separates' if hebbian.separates else 'does not separate'} the data")
+
+
+def _print_edits(refinement: "Refinement") -> None:
+    if refinement.skipped:
+        note(f"left out, as blank or telling each row apart: {listing(refinement.skipped)}")
+    if refinement.kept:
+        click.echo("refining gained nothing on the rows held out, so the rules are kept")
+    for move in refinement.moves:
+        click.echo(printable(f"moved {move}"))
 
 
 def _print_scores(training: "Training", noun: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from datetime import date
 from functools import cache
 from importlib.resources import files
@@ -111,6 +112,10 @@ def _parser() -> Lark:
     return Lark(
         grammar(), parser="lalr", lexer="basic", transformer=_Syntax(), lexer_callbacks=callbacks
     )
+
+
+def tokens_of(text: str) -> Iterator[Token]:
+    return _parser().lex(text)
 
 
 def _stray_character(error: UnexpectedCharacters) -> Problem:

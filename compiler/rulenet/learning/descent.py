@@ -1,5 +1,6 @@
 """Gradient descent on a network of sigmoids, with a pull back towards the rules."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import cycle, pairwise
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from numpy.typing import DTypeLike
 from rulenet.engine import Engine
 from rulenet.learning.examples import Examples
 from rulenet.network import Array, Network
+from rulenet.schema import Schema
 
 RATE, NEW_SYNAPSE_RATE = 0.1, 0.05
 MOMENTUM, SMOOTHING, EPSILON = 0.8, 0.98, 1e-3
@@ -96,10 +98,23 @@ class Backpropagation:
 class Descent:
     """Adam, each step followed by a proximal one for an L1 and an L2 pull.
 
-    So a parameter whose gradient does not outweigh the pull stays exactly as it was.
+    So a parameter whose gradient does not outweigh the pull stays exactly as it was. A change to
+    one range of a number passes to those above it, so that neighbours learn together.
     """
 
-    def __init__(self, network: Network, steps: int, pull: float) -> None:
+    def __init__(
+        self,
+        network: Network,
+        steps: int,
+        pull: float,
+        schema: Schema | None = None,
+        stir: float = 0,
+    ) -> None:
+        """`stir` is the spread of a first random change to spare neurons, to set them apart."""
+        self._ladders = _ladders(network, schema) if schema else []
+        ruled = np.bincount(network.targets, network.weights != 0, len(network))[network.targets]
+        noise = np.random.default_rng(0).normal(0, stir, len(ruled)) * (ruled == 0)
+        self._stirred = _parameters(network, noise, 0)
         self.backpropagation, self.steps = Backpropagation(network), steps
         self.start = _parameters(network, network.weights, network.biases)
         self.rates = _parameters(network, np.where(network.weights, RATE, NEW_SYNAPSE_RATE), RATE)
@@ -111,8 +126,11 @@ class Descent:
         """The parameters at the start, and after each step."""
         change, mean, square = np.zeros((3, len(self.start)), np.float32)
         yield (parameters := self.start)
+        change += self._stirred
         for step, batch in zip(range(1, self.steps + 1), cycle(batches)):
             gradient, errors = self.backpropagation.gradient(parameters, batch.x, batch.y)
+            for rungs in self._ladders:
+                gradient[rungs[::-1]] = gradient[rungs[::-1]].cumsum(axis=0)
             mean += (1 - MOMENTUM) * (gradient - mean)
             square += (1 - SMOOTHING) * (gradient * gradient - square)
             rates = self.rates * pace(step, self.steps)
@@ -122,7 +140,10 @@ class Descent:
             held = shrinking * (L1 * (float(np.vdot(errors, errors)) + LEAST_NOISE**2) ** 0.5)
             change -= np.minimum(np.maximum(change, -held), held)
             change /= 1 + shrinking
-            yield (parameters := self.start + change)
+            parameters = self.start + change
+            for rungs in self._ladders:
+                parameters[rungs] = self.start[rungs] + change[rungs].cumsum(axis=0)
+            yield parameters
 
 
 def pace(step: int, steps: int) -> float:
@@ -132,6 +153,16 @@ def pace(step: int, steps: int) -> float:
 
 def _parameters(network: Network, by_synapse: Array, by_neuron: Array | float) -> Array:
     return np.concatenate([by_synapse, np.broadcast_to(by_neuron, len(network))], dtype=np.float32)
+
+
+def _ladders(network: Network, schema: Schema) -> list[Array]:
+    """For the numbers that have each count of ranges, their synapses as (ranges, all else)."""
+    alike = defaultdict(list)
+    for input, events in zip(schema.inputs, schema.input_slices, strict=True):
+        if input.read and len(input.ranges) > 2:
+            rungs = [np.flatnonzero(network.sources == events.start + at) for at in input.ascending]
+            alike[len(rungs)].append(np.array(rungs))
+    return [np.hstack(ladders) for ladders in alike.values()]
 
 
 def _mentioned(network: Network) -> Array:

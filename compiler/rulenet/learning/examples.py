@@ -16,15 +16,17 @@ from rulenet.evidence.batch import Evidence
 from rulenet.evidence.cells import BadCell, FieldReader, confidence, text_of
 from rulenet.evidence.frame import FrameReader
 from rulenet.evidence.names import Key, Keys, layout_of
-from rulenet.files import ReadOptions
+from rulenet.files import STDIN, ReadOptions
+from rulenet.language.unparse import equality, input_line, output_lines
 from rulenet.network import Array
-from rulenet.schema import Input, Kind, Output, Range, Schema
+from rulenet.schema import Input, Kind, Output, Policy, Range, Schema
 from rulenet.tables.frames import headers_of, to_polars
 from rulenet.tables.reading import open_table
 from rulenet.words import Lookup, fold, natural_order, plain_numbers
 
 RANGES = 8  # that a number is cut into, if the rules never compare it
 VALUES = 200  # in a column that is not declared
+CLASSES = 50  # in a column of labels that no rules declare
 _SAMPLED = 1000  # distinct cells, to tell a number from a category
 
 
@@ -66,15 +68,22 @@ class Examples:
     def read(cls, schema: Schema, data: Data, widen: bool = True) -> "Examples":
         """With `widen`, the schema comes to read every input that the table has a column for."""
         with data.frame(schema) as frame:
-            y = _labels(schema, frame)
-            schema = _widened(schema, frame, data.use) if widen else schema
-            x = receptors(schema, frame)
+            return cls.of(schema, frame, data.use, widen)[0]
+
+    @classmethod
+    def of(
+        cls, schema: Schema, frame: pl.DataFrame, use: Sequence[str], widen: bool = True
+    ) -> tuple["Examples", pl.DataFrame]:
+        """And the rows that they are made of."""
+        y = _labels(schema, frame)
+        schema = _widened(schema, frame, use) if widen else schema
+        x = receptors(schema, frame)
         if not any(input.read for input in schema.inputs):
             raise RulenetError("there is no input to learn from", "name a column to `use`")
         labelled = np.flatnonzero(~np.isnan(y).all(axis=1))
         if not len(labelled):
             raise RulenetError("no row of the table has a label")
-        return cls(schema, x[labelled], y[labelled], len(y) - len(labelled))
+        return cls(schema, x[labelled], y[labelled], len(y) - len(labelled)), frame[labelled]
 
     def __len__(self) -> int:
         return len(self.x)
@@ -109,6 +118,8 @@ def _labels(schema: Schema, frame: pl.DataFrame) -> Array:
     y = np.full((len(frame), len(schema.decisions)), np.nan, np.float32)
     found = False
     for output, values in zip(schema.outputs, schema.output_slices, strict=True):
+        if output.amounts:
+            continue
         alone = Schema((label_input(output),), ())
         keys = Keys(alone)
         if not (columns := [header for header in frame.columns if keys.get(header) == Key(0)]):
@@ -157,6 +168,53 @@ def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
     if clash := wider.clash():
         raise RulenetError(clash)
     return wider
+
+
+def bare_rules(data: Data, label: str) -> tuple[str, list[str]]:
+    """Rule text that only declares a table's columns, and the columns that it passes over."""
+    if isinstance(data.table, str) and data.table == STDIN:
+        raise RulenetError("without rules the table is read twice, so it must be a file")
+    if isinstance(data.table, str | os.PathLike):
+        with open_table(os.fspath(data.table), None, data.options) as table:
+            frame = table.collect()
+    else:
+        frame = to_polars(data.table, headers_of(data.table))
+    if (name := Lookup(((x, x) for x in frame.columns), fold).get(label)) is None:
+        help = suggestion(label, frame.columns, f"it has {listing(frame.columns)}")
+        raise RulenetError(f"the table has no column `{label}` of labels", help)
+    values = list({fold(text): text for text in _spellings(frame[name])}.values())
+    if not 2 <= len(values) <= CLASSES:
+        message = f"`{name}` has {len(values):,} different labels, and there must be 2 to {CLASSES}"
+        raise RulenetError(message)
+    lines, skipped = [], []
+    for column in frame.select(pl.selectors.by_name(data.use or frame.columns)).drop(
+        name, strict=False
+    ):
+        try:
+            if data.use or not _tells_rows_apart(column):
+                input = _inferred(column)
+                lines.append(input_line(Input.number(input.name, ()) if input.ranges else input))
+                continue
+        except RulenetError:
+            if data.use:
+                raise
+        skipped.append(column.name)
+    reader = FieldReader.of(Input(name, Kind.GROUP, tuple(values)))
+    counts = Counter[float]()
+    for cell, count in frame[name].alias("").value_counts(name="rows").iter_rows():
+        counts[reader.value(cell)] += count
+    ranked = tuple(values[at] for at in sorted(range(len(values)), key=counts.__getitem__))
+    lines += output_lines(Output(name, ranked, Policy.RANKED))
+    return "\n".join([*lines, "", f"otherwise {equality(name, ranked[-1])}", ""]), skipped
+
+
+def _tells_rows_apart(column: pl.Series) -> bool:
+    """As a name or a running number does, from which nothing carries over to other rows."""
+    if not column.name.strip() or column.n_unique() < max(len(column), 2 * RANGES):
+        return not column.name.strip()
+    numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
+    counts_up = bool((numbers.diff().drop_nulls() == 1).all())
+    return counts_up if not numbers.has_nulls() else not _inferred(column).ranges
 
 
 def expected(schema: Schema, use: Sequence[str]) -> Schema:

@@ -1,6 +1,11 @@
 """Reads a trained network back as a rule file."""
 
+import re
+from bisect import bisect
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -8,10 +13,13 @@ import polars as pl
 from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
-from rulenet.language.unparse import equality, field_line, input_line, output_lines, spell
+from rulenet.language import parse
+from rulenet.language.places import comments_in, edited, statement_starts
+from rulenet.language.unparse import equality, input_line, output_lines, spell
 from rulenet.learning.examples import Data, receptors
 from rulenet.learning.revision import (
     EVERYWHERE,
+    PRICE,
     Clause,
     Draft,
     InputTests,
@@ -21,11 +29,14 @@ from rulenet.learning.revision import (
     revised,
     useless,
 )
-from rulenet.learning.situations import receptors_of, situations, table_of
+from rulenet.learning.scorecard import scorecard
+from rulenet.learning.situations import ROWS, receptors_of, situations, situations_near, table_of
 from rulenet.learning.training import winners
-from rulenet.rulebase import Op
+from rulenet.network import Array
+from rulenet.rulebase import Op, Rule, Span
 from rulenet.sources import compile_text
 
+_ROWS_PER_WORD = 0.15  # of the user's, that a word must mend
 _LONGEST_CONDITION = 100_000  # characters; a chain of `xor` doubles with each link
 
 
@@ -53,20 +64,21 @@ class Extraction:
 
 
 def learned_rules(compiled: Compiled) -> str:
-    return _written(compiled)[0]
+    return RuleEditor(compiled, None).written()[0]
 
 
 def extract(compiled: Compiled, data: Data | None = None) -> Extraction:
-    """`data` only measures the rules. Without it, that is done on fresh made-up situations."""
+    """The rules are fitted and measured on `data`, or else on two sets of made-up situations."""
     if not compiled.target.training:
         raise RulenetError("this network is not trained, so its rules are those it was given")
-    text, changes = _written(compiled)
-    rules, schema = compile_text(text, "fuzzy", "<learned rules>"), compiled.schema
-    data = data or Data(table_of(schema, situations(compiled.rulebase, schema, seed=1)))
-    with data.frame(schema) as frame:
+    schema = compiled.schema
+    table = data or Data(table_of(schema, situations(compiled.rulebase, schema, seed=1)))
+    with table.frame(schema) as frame:
         if frame.is_empty():
             raise RulenetError("the table has no rows to compare on")
-        agreed = _agreed(compiled, rules, frame)
+        editor = RuleEditor(compiled, receptors(schema, frame) if data else None)
+        text, changes = editor.written()
+        agreed = _agreed(compiled, compile_text(text, "gates", "<learned rules>"), frame)
     return Extraction(text, tuple(changes), len(frame), agreed)
 
 
@@ -75,53 +87,36 @@ def _agreed(first: Compiled, second: Compiled, frame: pl.DataFrame) -> int:
     return int((won[0] == won[1]).all(axis=1).sum())
 
 
-def _written(compiled: Compiled) -> tuple[str, list[Change]]:
-    editor, schema = RuleEditor(compiled), compiled.schema
-    read = _names_read(editor, {output.name for output in schema.outputs})
-    rules, defaults, changes = [], [], []
-    for node, drafts in editor.drafts.items():
-        owner, conclusion = editor.names[node]
-        defaults += [f"otherwise {conclusion}"] * (node in editor.defaults and owner in read)
-        for draft in drafts:
-            clauses = draft.original, draft.clause if owner in read else None
-            before, after = (clause and f"if {clause} then {conclusion}" for clause in clauses)
-            rules += [after] if after else []
-            changes += [Change(draft.line or None, before, after)] if before != after else []
-    if not rules and not defaults:
-        help = "it hardly ever decides, or by many weak signs; train it on more rows"
-        raise RulenetError("no short rule describes this network", help)
-    used, order = schema.plan(()) if schema.sources else ((), [])
-    fields = [
-        schema.fields[index]
-        for index in (*used, *order)
-        if index in schema.computed_with or index in order
-    ]
-    read |= {field.name for field in fields}
-    inputs = [x for x in schema.inputs if x.name in read and not x.field.expression]
-    # Declaring an inferred event would turn it from absent to blank where it is not named.
-    declared = (
-        [] if all(x.inferred for x in inputs) and not fields else list(map(input_line, inputs))
+def _rewritten(
+    text: str, starts: Span, rules: list[tuple[Rule, str | None, str | None]]
+) -> tuple[Span, str] | None:
+    """A statement as flat rules, if any has changed. Its name and comments stay."""
+    if all(before == after for _, before, after in rules):
+        return None
+    end, kept = (
+        max(rule.end for rule, *_ in rules),
+        [x for *_, x in sorted(rules, key=lambda x: x[0]) if x],
     )
-    declared += [field_line(x) for x in fields if x.expression or x in schema.operands]
-    declared += [line for output in schema.outputs for line in output_lines(output)]
-    changes.sort(key=lambda change: (change.line is None, change.line))
-    return "\n".join([*declared, "", *rules, *defaults, ""]), changes
-
-
-def _names_read(editor: "RuleEditor", outputs: set[str]) -> set[str]:
-    read, count = set(outputs), 0
-    while count < (count := len(read)):
-        for node, drafts in reversed(editor.drafts.items()):
-            if editor.names[node][0] in read:
-                read.update(*(draft.clause.reads for draft in drafts if draft.clause))
-    return read
+    kept[:1] = [text[starts[0] : starts[1]] + first for first in kept[:1]]
+    lines = comments_in(text[starts[bool(kept)] : end]) + kept
+    is_whole_line = text[starts[0] - 1 : starts[0]] in "\n" and text[end : end + 1] == "\n"
+    return (starts[0], end + (is_whole_line and not lines)), "\n".join(
+        lines + [""] * (bool(lines) and not kept)
+    )
 
 
 class RuleEditor:
-    def __init__(self, compiled: Compiled) -> None:
+    """`rows` are the receptors of the user's rows, if there are any."""
+
+    def __init__(self, compiled: Compiled, rows: Array | None) -> None:
         self._schema, self._network = schema, network = compiled.schema, compiled.network
         self._rulebase = rulebase = compiled.rulebase
-        states = situations(rulebase, schema, seed=0)
+        states = (
+            situations(rulebase, schema, 0)
+            if rows is None
+            else situations_near(rulebase, schema, rows)
+        )
+        self._price = PRICE if rows is None else max(PRICE, _ROWS_PER_WORD * ROWS / len(rows))
         self._x = receptors_of(schema, states)
         self._tests = {i: InputTests(schema.inputs[i], column) for i, column in states.items()}
         self._won = [bits_of(column) for column in winners(schema, network, self._x).T]
@@ -140,6 +135,65 @@ class RuleEditor:
         spelled = [rule.node for rules in self._support.values() for rule in rules]
         for node in sorted(rulebase.behind(spelled, stop=self.names) | self.names.keys()):
             self._conditions[node] = self._condition(node)
+
+    def written(self) -> tuple[str, list[Change]]:
+        """The author's text, in which only the statements that changed are written anew."""
+        text, read = self._rulebase.text, self._names_read()
+        changes, added = [], list[str]()
+        branches: dict[int, list[tuple[Rule, str | None, str | None]]] = defaultdict(list)
+        starts = statement_starts(text)
+        for node, drafts in self.drafts.items():
+            owner, conclusion = self.names[node]
+            for rule in (self._rulebase.rules[i] for i in self._rulebase.support.get(node, ())):
+                if rule.otherwise:
+                    default = f"otherwise {conclusion}"
+                    branches[bisect(starts, (rule.end,)) - 1].append(
+                        (rule, default, default * (owner in read))
+                    )
+            for draft in drafts:
+                clauses = draft.original, draft.clause if owner in read else None
+                before, after = (clause and f"if {clause} then {conclusion}" for clause in clauses)
+                new = [rule for part in (clauses[1] or Clause()).conditions for rule in part.rules]
+                changes += [Change(None, None, rule) for rule in new if rule not in added]
+                added += [rule for rule in new if rule not in added]
+                if draft.rule:
+                    branches[bisect(starts, (draft.rule.end,)) - 1].append(
+                        (draft.rule, before, after)
+                    )
+                elif after:
+                    added.append(after)
+                if before != after:
+                    changes.append(Change(draft.rule and draft.rule.line, before, after))
+        if not (added or any(after for rules in branches.values() for *_, after in rules)):
+            help = "it hardly ever decides, or by many weak signs; train it on more rows"
+            raise RulenetError("no short rule describes this network", help)
+        edits = [_rewritten(text, starts[at], rules) for at, rules in branches.items()]
+        text = (
+            edited(text, filter(None, edits)).rstrip("\n") + "\n" + "".join(f"\n{x}" for x in added)
+        )
+        changes.sort(key=lambda change: (change.line is None, change.line or 0))
+        return self._declared(text + "\n" * bool(added), read), changes
+
+    def _declared(self, text: str, read: set[str]) -> str:
+        """With the declarations that the new rules need."""
+        own, schema = self._rulebase.schema, self._schema
+        declares = not all(input.inferred or input.field.expression for input in own.inputs)
+        lines = [
+            input_line(x) for x in schema.inputs[len(own.inputs) :] if x.name in read and declares
+        ]
+        with suppress(RulenetError):
+            if parse("\n".join([*lines, text])).schema.outputs == own.outputs:
+                return "\n".join([*lines, text])
+        # Inferred outputs have lost a value, or gained an intermediate conclusion.
+        return "\n".join([*lines, *(next(output_lines(x)) for x in own.outputs), text])
+
+    def _names_read(self) -> set[str]:
+        read, count = {output.name for output in self._schema.outputs}, 0
+        while count < (count := len(read)):
+            for node, drafts in reversed(self.drafts.items()):
+                if self.names[node][0] in read:
+                    read.update(*(draft.clause.reads for draft in drafts if draft.clause))
+        return read
 
     def _name(self, node: int) -> tuple[str, str]:
         """A conclusion's owner, and how a rule spells it."""
@@ -192,8 +246,8 @@ class RuleEditor:
 
     def _revise(self, node: int) -> int:
         """Returns where the conclusion holds."""
-        originals = [(self._clause(rule.node), rule.line) for rule in self._support.get(node, ())]
-        drafts = self.drafts[node] = [Draft(clause, clause, line) for clause, line in originals]
+        originals = [(self._clause(rule.node), rule) for rule in self._support.get(node, ())]
+        drafts = self.drafts[node] = [Draft(clause, clause, rule) for clause, rule in originals]
         if node in self._rulebase.decisions:
             decision = self._rulebase.decisions.index(node)
             wanted, excused, neurons = self._won[decision], *self._contest(decision)
@@ -205,10 +259,14 @@ class RuleEditor:
         # Where `otherwise` gives the value, its rules need only keep out of the others' way.
         is_default, unwanted = node in self.defaults, EVERYWHERE ^ (wanted | excused)
         sought = wanted * (not is_default)
-        drafts = revised(drafts, sought, unwanted, self._offered(neurons))
+        reaching = self._network.upstream(neurons)
+        tests = [x for i, x in self._tests.items() if reaching[self._schema.input_slices[i]].any()]
+        offered = [premise for input in tests for premise in input.simple()]
+        card = partial(scorecard, self._sum_for(node), tests, sought, unwanted)
+        drafts = revised(drafts, sought, unwanted, offered, self._price, card)
         # A decision is declared, so unlike an intermediate conclusion it can do without rules.
         if node in self._rulebase.decisions and useless(drafts, sought, unwanted):
-            drafts = [Draft(None, clause, line) for clause, line in originals]
+            drafts = [Draft(None, clause, rule) for clause, rule in originals]
         self.drafts[node] = drafts
         return wanted if is_default or excused else holding(drafts)
 
@@ -221,8 +279,9 @@ class RuleEditor:
             excused |= higher
         return excused, self._network.decisions[values].tolist()
 
-    def _offered(self, neurons: list[int]) -> list[Premise]:
-        """InputTests of the inputs that reach the neurons."""
-        reaching = self._network.upstream(neurons)
-        inputs = (i for i in self._tests if reaching[self._schema.input_slices[i]].any())
-        return [condition for input in inputs for condition in self._tests[input].simple()]
+    def _sum_for(self, node: int) -> str:
+        """A name that nothing else has."""
+        name = "_".join(dict.fromkeys(re.findall(r"\w+", self.names[node][1]))) + "_points"
+        while name in self._rulebase.text or name in self._schema.positions:
+            name += "_"
+        return name

@@ -1,99 +1,208 @@
 """`refine`: corrects nearly right rules by gradient descent."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.files import PathLike
+from rulenet.language import parse
 from rulenet.learning.descent import Descent
-from rulenet.learning.examples import Data, Examples
+from rulenet.learning.examples import Data, Examples, bare_rules
 from rulenet.learning.sigmoids import sigmoid_network
 from rulenet.learning.training import (
     Training,
     progress_bar,
     require,
     require_trainable,
+    rightly,
     scores,
     winners,
 )
+from rulenet.learning.tuning import Move, Tuner
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.schema import Schema
+from rulenet.sources import compile_text
+from rulenet.target import TARGETS
 
 BATCH_ROWS = 8192
 _CURVE_POINTS = 20
+# Without rules: the pulls and counts of spare neurons to choose among, the plainest first
+_SETTINGS = ((1.0, 1), (0.1, 1), (0.3, 8), (0.1, 8), (0.03, 8))
+_INNER_FOLDS, _INNER_ROWS, _STIR = 4, 2000, 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Refinement(Training):
     # Rows of a step, then the mean squared error on the rows learned from, and on those held out.
     curve: Array = field(kw_only=True)
+    moves: tuple[Move, ...] = ()  # of the numbers in the rules
+    kept: bool = False  # held-out rows showed no gain, so the rules stay as they were
+    skipped: tuple[str, ...] = ()  # the columns that could not be inputs
 
     def plot(self, path: PathLike) -> None:
         from rulenet.learning.plots import learning_curve
 
+        if not self.curve.size:
+            super().plot(path)
         learning_curve(self.curve, path)
 
 
+class _Fit(NamedTuple):
+    rules: Compiled
+    moves: tuple[Move, ...]
+    examples: Examples  # all of them, as those rules read them
+    network: Network
+    errors: list[float]  # at each of the marks
+
+
 def refine(
-    source: Compiled, data: Data, cv: int, steps: int, pull: float, seed: int, progress: bool
+    source: Compiled, data: Data, cv: int, steps: int, pull: float | None, seed: int, progress: bool
 ) -> Refinement:
     """The network learns from all rows. Its scores come from `cv` others, each lacking a fold.
 
-    A trained `source` keeps its inputs, but starts from its rules again.
+    A trained `source` keeps its inputs, but starts from its rules again. In rules with amounts,
+    which no trained network can carry, only the numbers move.
     """
-    require_trainable(source)
+    require_trainable(source, amounts=True)
     require("cv", cv, 0, 1_000_000, whole=True)
     require("steps", steps, 0, 1_000_000, whole=True)
-    require("pull", pull, 0, 1_000_000)
+    require("pull", 1 if pull is None else pull, 0, 1_000_000)
     require("seed", seed, 0, 2**32 - 1, whole=True)
     if cv == 1:
         raise RulenetError("cross-validation takes at least 2 folds", "0 leaves it out")
-    examples = Examples.read(source.schema, data)
+    with data.frame(source.schema) as frame:
+        refiner = _Refiner(source, frame, data.use, steps, pull)
+    examples = refiner.examples
     order = np.random.default_rng(seed).permutation(len(examples))
     count = min(cv, len(examples))
     folds = np.array_split(order, count) if count > 1 else []
-    refiner = _Refiner(sigmoid_network(source.rulebase, examples.schema), steps, pull)
 
-    with progress_bar((len(folds) + 1) * (steps + 1), progress) as advance:
-        network, learned = refiner.fit(examples.take(order), advance)
-        after, held_out = winners(examples.schema, network, examples.x), []
+    with progress_bar(len(folds) + 1, progress) as advance:
+        fit, held_out = refiner.fit(order), []
+        after = winners(fit.examples.schema, fit.network, fit.examples.x)
         for fold in folds:
-            unseen = examples.take(fold)
-            rest = examples.take(order[~np.isin(order, fold)])
-            fitted, errors = refiner.fit(rest, advance, unseen)
-            after[fold] = winners(examples.schema, fitted, unseen.x)
-            held_out.append(errors)
-    curve = [refiner.marks, learned, *([np.mean(held_out, axis=0)] if folds else [])]
-    schema = _reading_only(examples.schema, source.rulebase.schema, network)
-    compiled = source.trained("refine", schema, network)
+            advance()
+            other = refiner.fit(order[~np.isin(order, fold)], fold)
+            after[fold] = winners(other.examples.schema, other.network, other.examples.x[fold])
+            held_out.append(other.errors)
+    curve = [refiner.marks, fit.errors, *([np.mean(held_out, axis=0)] if folds else [])]
     found = scores(source, examples, after)
-    return Refinement(compiled, found, examples.unlabelled, len(folds), curve=np.array(curve).T)
+    kept = (
+        bool(folds) and sum(x.after - x.before for x in found) <= 0 and not source.target.training
+    )
+    if kept:
+        found, fit = tuple(x._replace(after=x.before) for x in found), refiner.unchanged()
+    compiled = fit.rules
+    if not compiled.rulebase.computed:
+        schema = _reading_only(fit.examples.schema, compiled.rulebase.schema, fit.network)
+        compiled = compiled.trained("refine", schema, fit.network)
+    points = np.array(curve if fit.errors or kept else []).T
+    return Refinement(
+        compiled, found, examples.unlabelled, len(folds), fit.moves, kept, curve=points
+    )
+
+
+def learn(data: Data, label: str, *options: Any) -> Refinement:
+    """The same, from no rules."""
+    text, skipped = bare_rules(data, label)
+    return replace(refine(compile_text(text), data, *options), skipped=tuple(skipped))
 
 
 class _Refiner:
-    def __init__(self, start: Network, steps: int, pull: float) -> None:
-        self._start, self._descent = start, Descent(start, steps, pull)
+    def __init__(
+        self,
+        source: Compiled,
+        frame: pl.DataFrame,
+        use: Sequence[str],
+        steps: int,
+        pull: float | None,
+    ) -> None:
+        self._source, self._use, self._steps = source, use, steps
+        self._descends = not source.rulebase.computed
+        if use and not self._descends:
+            require_trainable(source)
+        self.examples, self._frame = Examples.of(source.schema, frame, use, self._descends)
+        self._tuner = Tuner(source, self._frame, self.examples)
+        is_bare = pull is None and all(rule.otherwise for rule in source.rulebase.rules)
+        self._settings = _SETTINGS if is_bare else ((1.0 if pull is None else pull, 1),)
         # The curve falls fastest at first, so it is measured most often there.
         self.marks = sorted({round(steps * at**2) for at in np.linspace(0, 1, _CURVE_POINTS)})
+        self._read, self._descent = lru_cache(2)(self._reading), lru_cache(8)(self._descent_from)
 
-    def fit(
-        self, examples: Examples, advance: Callable[[], None], watched: Examples | None = None
+    def unchanged(self) -> _Fit:
+        start = self._source.network
+        if self._descends:
+            start, descent = self._descent(self._source.text, 1.0, 1)
+            start = _pruned(start, descent.start)
+        return _Fit(self._source, (), self.examples, start, [])
+
+    def fit(self, rows: Array, watched: Array | None = None) -> _Fit:
+        """The errors are those on the `watched` rows, or else on its own."""
+        text, moves = self._tuner.tuned(rows) if self._steps else (self._source.text, ())
+        rules, examples = self._read(text)
+        if not self._descends:
+            return _Fit(rules, moves, examples, rules.network, [])
+        watching = examples.take((rows if watched is None else watched)[:BATCH_ROWS])
+        network, errors = self._descended(text, self._chosen(text, rows), rows, watching)
+        return _Fit(rules, moves, examples, network, errors)
+
+    def _chosen(self, text: str, rows: Array) -> tuple[float, int]:
+        """The setting that does best on rows that are held out of these."""
+        examples, rows = self._read(text)[1], rows[:_INNER_ROWS]
+        if len(self._settings) == 1 or len(rows) < _INNER_FOLDS:
+            return self._settings[0]
+
+        def right(setting: tuple[float, int], fold: Array) -> int:
+            network, _ = self._descended(text, setting, rows[~np.isin(rows, fold)])
+            unseen = examples.take(fold)
+            return int(rightly(unseen, winners(examples.schema, network, unseen.x)).sum())
+
+        folds = np.array_split(rows, _INNER_FOLDS)
+        return max(self._settings, key=lambda setting: sum(right(setting, x) for x in folds))
+
+    def _descended(
+        self, text: str, setting: tuple[float, int], rows: Array, watched: Examples | None = None
     ) -> tuple[Network, list[float]]:
-        """The network, and the error on `watched` rows at each of the steps in `marks`."""
-        parts = np.array_split(np.arange(len(examples)), math.ceil(len(examples) / BATCH_ROWS))
-        batches = [examples.take(rows) for rows in parts[: self._descent.steps]]
-        watched, curve = (watched or examples).take(slice(BATCH_ROWS)), []
-        for step, parameters in enumerate(self._descent.path(batches)):
-            advance()
-            if step in self.marks:
-                errors = self._descent.backpropagation.errors(parameters, watched.x, watched.y)
+        (start, descent), examples = self._descent(text, *setting), self._read(text)[1]
+        parts = np.array_split(rows, math.ceil(len(rows) / BATCH_ROWS))
+        batches, curve = [examples.take(part) for part in parts[: self._steps]], []
+        for step, parameters in enumerate(descent.path(batches)):
+            if watched and step in self.marks:
+                errors = descent.backpropagation.errors(parameters, watched.x, watched.y)
                 curve.append(float(np.vdot(errors, errors) / np.isfinite(watched.y).sum()))
-        return _with_levels(_pruned(self._start, parameters), examples), curve
+        return _with_levels(_pruned(start, parameters), examples.take(rows)), curve
+
+    def _reading(self, text: str) -> tuple[Compiled, Examples]:
+        if text == self._source.text:
+            return self._source, self.examples
+        rules = Compiled.of(
+            parse(text),
+            TARGETS[self._source.target.name]
+            if self._source.target.training
+            else self._source.target,
+        )
+        use = [
+            *self._use,
+            *(
+                x.name
+                for x in self._source.schema.inputs
+                if x.read and x.name not in rules.schema.positions
+            ),
+        ]
+        return rules, Examples.of(rules.schema, self._frame, use, self._descends)[0]
+
+    def _descent_from(self, text: str, pull: float, spares: int) -> tuple[Network, Descent]:
+        rules, examples = self._read(text)
+        start = sigmoid_network(rules.rulebase, examples.schema, spares)
+        return start, Descent(start, self._steps, pull, examples.schema, _STIR * (spares > 1))
 
 
 def _pruned(network: Network, parameters: Array) -> Network:

@@ -1,13 +1,13 @@
 """Edits one conclusion's rules until they hold where the network draws that conclusion.
 
 An edit stays only if it mends enough situations to pay for the words that it changes. Where
-something holds is a Python integer, with one bit for each made-up situation.
+something holds is a Python integer, with one bit for each situation.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
@@ -18,18 +18,24 @@ from rulenet.language import unparse
 from rulenet.learning.situations import ROWS
 from rulenet.logic.counting import at_least
 from rulenet.network import Array
+from rulenet.rulebase import Rule
 from rulenet.schema import Input
 
 EVERYWHERE = (1 << ROWS) - 1
 
-_PRICE = 4  # of a word, in situations
+PRICE = 4  # of a word, in situations
 _SHARE = 0.005  # and at least this share of those still wrong, or a vague neuron would fill pages
 _LONGEST_NEW_RULE = 12
 _CAUTION = 8
+_PLAIN = 12  # words that rules may cost, their errors included, before a sum is tried
 
 
 def bits_of(mask: Array) -> int:
     return int.from_bytes(np.packbits(mask).tobytes())
+
+
+def mask_of(bits: int) -> Array:
+    return np.unpackbits(np.frombuffer(bits.to_bytes(ROWS // 8), np.uint8)).view(bool)
 
 
 @dataclass(frozen=True)
@@ -39,12 +45,13 @@ class Premise:
     reads: frozenset[str] = field(compare=False)  # the names of inputs and conclusions
     tests: "InputTests | None" = field(default=None, compare=False)  # if it is about one input
     states: int = field(default=0, compare=False)
+    rules: tuple[str, ...] = ()  # that add up the sum which it tests
 
     @property
     def words(self) -> set[object]:
         """What a reader must take in: its subject, and each value that it names."""
         if self.tests is None:
-            return {self.text}
+            return {self.text, *self.rules}
         named = min(self.states, self.tests.every ^ self.states, key=int.bit_count)
         values = (state for state in self.tests.singles if state & named)
         return {self.reads, *((self.reads, state, named == self.states) for state in values)}
@@ -77,6 +84,12 @@ class InputTests:
             text, reads = unparse.test(self.input, states), frozenset([self.input.name])
             self._known[states] = Premise(text, holds, reads, self, states)
         return self._known[states]
+
+    def signs(self) -> list[Premise]:
+        """Each value, or being above each cut of a number."""
+        cuts = accumulate(1 << state for state in self.input.ascending[:0:-1])
+        sets = list(cuts)[::-1] or self.singles[: len(self.input.events)]
+        return [self.of(states) for states in sets if states != self.every]
 
     def simple(self) -> list[Premise]:
         """Each value, or each cut of a number, and their opposites."""
@@ -140,21 +153,32 @@ def _choose(part: int, helped: int, alone: int, *_: int) -> int:
 class Draft:
     clause: Clause | None  # None once it is dropped
     original: Clause | None = None  # None if it is new
-    line: int = 0
+    rule: Rule | None = None
 
 
 def revised(
-    drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Premise]
+    drafts: list[Draft],
+    wanted: int,
+    unwanted: int,
+    offered: Sequence[Premise],
+    price: float,
+    scorecard: Callable[[float], Premise | None],
 ) -> list[Draft]:
-    """The better of two searches, since one alone can get stuck.
+    """The best of several searches, since one alone can get stuck. A word costs at least `price`.
 
     The first begins by shunning false alarms, so that a missing rule is written anew. The second
-    is free to loosen the rules that are there.
+    is free to loosen the rules that are there. If they leave much wrong, a third starts from a sum.
     """
-    searches = [_Search(list(map(replace, drafts)), wanted, unwanted, offered) for _ in range(2)]
+    start = partial(_Search, wanted=wanted, unwanted=unwanted, offered=offered, least=price)
+    searches = [start(list(map(replace, drafts))) for _ in range(2)]
     searches[0].run(caution=_CAUTION)
     for search in searches:
         search.run(caution=1)
+    if min(search.total(price) for search in searches) > _PLAIN * price and (
+        card := scorecard(price)
+    ):
+        searches.append(start([*(replace(x, clause=None) for x in drafts), Draft(Clause((card,)))]))
+        searches[-1].run(caution=1)
     price = min(search.price for search in searches)
     return min(searches, key=lambda search: search.total(price)).drafts
 
@@ -162,23 +186,29 @@ def revised(
 def useless(drafts: Sequence[Draft], wanted: int, unwanted: int) -> bool:
     """Whether the rules do more harm than good, or were edited until they never hold."""
     if holds := holding(drafts):
-        return (holds & unwanted).bit_count() > (holds & wanted).bit_count() + _PRICE
+        return (holds & unwanted).bit_count() > (holds & wanted).bit_count() + PRICE
     return any(draft.clause != draft.original for draft in drafts)
 
 
 class _Search:
     def __init__(
-        self, drafts: list[Draft], wanted: int, unwanted: int, offered: Sequence[Premise]
+        self,
+        drafts: list[Draft],
+        wanted: int,
+        unwanted: int,
+        offered: Sequence[Premise],
+        least: float,
     ) -> None:
         self.drafts, self._wanted, self._unwanted = drafts, wanted, unwanted
-        self._offered, self._caution, self.price = offered, 1, float(_PRICE)
+        self._offered, self._caution, self.price = offered, 1, least
+        self._least = least
 
     def run(self, caution: int) -> None:
         """`caution` is how many misses a false alarm is worth."""
         self._caution, self.price = caution, math.inf
         while True:
             wrong = self._wrong(holding(self.drafts))
-            price = min(self.price, max(_PRICE, _SHARE * wrong))
+            price = min(self.price, max(self._least, _SHARE * wrong))
             cheaper, self.price = price < self.price, price
             if not wrong or not (self._edit() or self._add() or cheaper):
                 return

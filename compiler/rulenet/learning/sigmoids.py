@@ -36,9 +36,9 @@ class Unit(NamedTuple):
     lines: list[int]
 
 
-def sigmoid_network(rulebase: RuleBase, schema: Schema) -> Network:
+def sigmoid_network(rulebase: RuleBase, schema: Schema, spares: int = 1) -> Network:
     """`schema` may have more inputs than the rules. All that it reads get synapses of weight 0."""
-    plan = _Plan(rulebase, schema)
+    plan = _Plan(rulebase, schema, spares)
     count = len(schema.receptors)
     read = [r for r, input in enumerate(schema.receptor_inputs) if schema.inputs[input].read]
     if len(plan.units) * len(read) > SYNAPSES:
@@ -78,8 +78,8 @@ def own_receptors(rules: Schema, wider: Schema) -> list[int]:
 class _Plan:
     """A unit for each rule, conclusion and compound condition. Negations and sets need none."""
 
-    def __init__(self, rulebase: RuleBase, schema: Schema) -> None:
-        self.rulebase, self.owners = rulebase, schema.receptor_inputs
+    def __init__(self, rulebase: RuleBase, schema: Schema, spares: int) -> None:
+        self.rulebase, self.owners, self._spares = rulebase, schema.receptor_inputs, spares
         self.units: list[Unit] = []
         self._rule_lines: dict[int, list[int]] = defaultdict(list)
         for rule in rulebase.rules:
@@ -93,9 +93,10 @@ class _Plan:
         op, operands, quorum, _ = self.rulebase.nodes[node]
         literals = [self.literals[operand] for operand in operands]
         if op is Op.CONCLUSION:
-            # The spare unit is silent at first, and can become a rule that the expert left out.
-            spare = self._add(Unit(f"new rule for {self.rulebase.labels[node]}", [], 1, []))
-            return self._unit(node, [*map(self._rule, operands), spare], 1)
+            # A spare unit is silent at first, and can become a rule that the expert left out.
+            name = f"new rule for {self.rulebase.labels[node]}"
+            spares = [self._add(Unit(name, [], 1, [])) for _ in range(self._spares)]
+            return self._unit(node, [*map(self._rule, operands), *spares], 1)
         if op is Op.NOT and len(literals) == 1:
             return ~literals[0]
         if op in (Op.OR, Op.NOT) and self._of_one_input(node, literals):

@@ -21,6 +21,8 @@ from rulenet.schema import Schema
 ROWS = 2**14
 
 _REDRAWN = (0, 0.1, 0.3, 1, 1, 1)  # the chance for each input, in equal shares of the rows
+_SWAPPED = (0, 0, 0.1, 0.3)  # the same, for taking another row's cell
+_MADE_UP = 0.02
 
 
 def situations(rulebase: RuleBase, schema: Schema, seed: int) -> Readings:
@@ -33,6 +35,22 @@ def situations(rulebase: RuleBase, schema: Schema, seed: int) -> Readings:
     for index, count in counts.items():
         redrawn = random.random(ROWS) < chances
         states[index][redrawn] = random.integers(count, size=redrawn.sum())
+    return states
+
+
+def situations_near(rulebase: RuleBase, schema: Schema, x: Array) -> Readings:
+    """Mostly the rows of receptors `x`, some with cells of other rows, and a few made-up ones."""
+    random, states = np.random.default_rng(0), situations(rulebase, schema, seed=0)
+    rows = np.resize(random.permutation(len(x)), ROWS)
+    kinds = np.arange(ROWS) * len(_SWAPPED) // ROWS
+    swapped = np.array(_SWAPPED)[kinds]
+    made_up = np.arange(ROWS) >= ROWS * (1 - _MADE_UP)
+    for index, column in states.items():
+        own = np.where(random.random(ROWS) < swapped, random.integers(len(x), size=ROWS), rows)
+        reached = x[own, schema.input_slices[index]].cumsum(axis=1)
+        total = reached[:, -1] if schema.inputs[index].exclusive else 1
+        drawn = (reached <= (random.random(ROWS) * total)[:, None]).sum(axis=1)
+        column[~made_up] = drawn.clip(max=schema.inputs[index].states - 1)[~made_up]
     return states
 
 

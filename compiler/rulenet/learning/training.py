@@ -68,24 +68,30 @@ def winners(schema: Schema, network: Network, x: Array) -> Array:
     )
 
 
+def rightly(examples: Examples, won: Array) -> Array:
+    """(outputs, rows): 1 where the winners are the label, which a row without one never is."""
+    right = np.where(np.isnan(examples.y), False, won == (examples.y >= 0.5))
+    return np.array([right[:, at].all(axis=1) for at in examples.schema.output_slices], int)
+
+
 def scores(source: Compiled, examples: Examples, after: Array) -> tuple[Score, ...]:
     """Compares the labels with what `source` decides, and with the winners `after`."""
     own = examples.x[:, own_receptors(source.schema, examples.schema)]
-    evidence = Evidence.weigh(source.schema, own.T.copy())
-    before = Evaluator(source).answers(evidence, Options(guess=True)).all_winners()
-    found = []
-    for output, values in zip(source.schema.outputs, source.schema.output_slices, strict=True):
-        rows = ~np.isnan(examples.y[:, values.start])
-        labels = examples.y[rows, values] >= 0.5
-        right = [int((won[rows, values] == labels).all(axis=1).sum()) for won in (before, after)]
-        found.append(Score(output.name, len(labels), *right))
-    return tuple(score for score in found if score.rows)
+    if source.rulebase.computed:
+        before = winners(source.schema, source.network, own)
+    else:
+        evidence = Evidence.weigh(source.schema, own.T.copy())
+        before = Evaluator(source).answers(evidence, Options(guess=True)).all_winners()
+    names = [output.name for output in source.schema.outputs]
+    rows = [int(np.isfinite(examples.y[:, at.start]).sum()) for at in source.schema.output_slices]
+    right = (rightly(examples, won).sum(axis=1).tolist() for won in (before, after))
+    return tuple(score for score in map(Score, names, rows, *right) if score.rows)
 
 
-def require_trainable(source: Compiled) -> None:
+def require_trainable(source: Compiled, amounts: bool = False) -> None:
     """A trained network has only neurons, which say which value wins."""
     lost = [f"the levels of `{output.name}`" for output in source.schema.outputs if output.levels]
-    lost += [f"the amounts of `{name}`" for name in source.rulebase.computed]
+    lost += [f"the amounts of `{name}`" for name in source.rulebase.computed if not amounts]
     if lost:
         help = "train without them, and add them to the exported rules"
         raise RulenetError(f"a trained network cannot carry {lost[0]}", help)
