@@ -158,7 +158,7 @@ def test_edited_rules_compile_and_agree_as_they_say(seed):
     cases = rules.situations() * 3
     truth = rulenet.compile(rules.text).evaluate(pl.DataFrame(cases[::-1]))
     labels = [truth[name] for name in rules.outputs if truth[name].dtype == pl.Boolean]
-    rows = pl.DataFrame(cases).with_columns(*labels, action=pl.lit("stop"))
+    rows = pl.DataFrame(cases).with_columns(*labels, action=truth["action"].str.extract(r"(\w+)"))
     refined = rulenet.compile(rules.text.replace("\n", " # note\n")).refine(rows, cv=0, steps=60)
     extraction = refined.extract(rows)
     assert extraction.text.count("# note") == rules.text.count("\n")

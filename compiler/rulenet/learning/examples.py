@@ -19,7 +19,7 @@ from rulenet.evidence.names import Key, Keys, layout_of
 from rulenet.files import STDIN, ReadOptions
 from rulenet.language.unparse import equality, input_line, output_lines
 from rulenet.network import Array
-from rulenet.schema import Input, Kind, Output, Policy, Range, Schema
+from rulenet.schema import Input, Kind, Output, Policy, Range, Schema, number_in
 from rulenet.tables.frames import headers_of, to_polars
 from rulenet.tables.reading import open_table
 from rulenet.words import Lookup, fold, natural_order, plain_numbers
@@ -151,11 +151,8 @@ def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
         elif key.event is None or found[key.field] >= len(input.values):
             inputs[key.field] = replace(input, read=True)
 
-    headers = Lookup(((header, header) for header in frame.columns), fold)
     for name in use:
-        if (column := headers.get(name)) is None:
-            help = suggestion(name, frame.columns, f"it has {listing(frame.columns)}")
-            raise RulenetError(f"the table has no column `{name}` to use", help)
+        column = _header(frame, name, "to use")
         if fold(name) in (fold(output.name) for output in schema.outputs):
             raise RulenetError(f"`{name}` holds labels, so it cannot be an input too")
         if name in schema.positions and schema.positions[name] >= len(schema.inputs):
@@ -170,6 +167,13 @@ def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
     return wider
 
 
+def _header(frame: pl.DataFrame, name: str, purpose: str) -> str:
+    if (header := Lookup(((x, x) for x in frame.columns), fold).get(name)) is None:
+        help = suggestion(name, frame.columns, f"it has {listing(frame.columns)}")
+        raise RulenetError(f"the table has no column `{name}` {purpose}", help)
+    return header
+
+
 def bare_rules(data: Data, label: str) -> tuple[str, list[str]]:
     """Rule text that only declares a table's columns, and the columns that it passes over."""
     if isinstance(data.table, str) and data.table == STDIN:
@@ -179,17 +183,14 @@ def bare_rules(data: Data, label: str) -> tuple[str, list[str]]:
             frame = table.collect()
     else:
         frame = to_polars(data.table, headers_of(data.table))
-    if (name := Lookup(((x, x) for x in frame.columns), fold).get(label)) is None:
-        help = suggestion(label, frame.columns, f"it has {listing(frame.columns)}")
-        raise RulenetError(f"the table has no column `{label}` of labels", help)
+    name = _header(frame, label, "of labels")
     values = list({fold(text): text for text in _spellings(frame[name])}.values())
     if not 2 <= len(values) <= CLASSES:
         message = f"`{name}` has {len(values):,} different labels, and there must be 2 to {CLASSES}"
         raise RulenetError(message)
     lines, skipped = [], []
-    for column in frame.select(pl.selectors.by_name(data.use or frame.columns)).drop(
-        name, strict=False
-    ):
+    used = [_header(frame, x, "to use") for x in data.use] or frame.columns
+    for column in (frame[header] for header in dict.fromkeys(used) if header != name):
         try:
             if data.use or not _tells_rows_apart(column):
                 input = _inferred(column)
@@ -210,9 +211,9 @@ def bare_rules(data: Data, label: str) -> tuple[str, list[str]]:
 
 def _tells_rows_apart(column: pl.Series) -> bool:
     """As a name or a running number does, from which nothing carries over to other rows."""
-    if not column.name.strip() or column.n_unique() < max(len(column), 2 * RANGES):
+    if not column.name.strip() or column.alias("").n_unique() < max(len(column), 2 * RANGES):
         return not column.name.strip()
-    numbers = column.cast(pl.String).cast(pl.Float64, strict=False)
+    numbers = column.alias("").cast(pl.String).cast(pl.Float64, strict=False)
     counts_up = bool((numbers.diff().drop_nulls() == 1).all())
     return counts_up if not numbers.has_nulls() else not _inferred(column).ranges
 
@@ -233,7 +234,7 @@ def _spellings(column: pl.Series) -> list[str]:
     """Its distinct cells, but for blanks."""
     anything = FieldReader.of(Input(column.name, Kind.GROUP, (), open=True))
     try:
-        texts = {text_of(cell).strip() for cell in column.unique()}
+        texts = {text_of(cell).strip() for cell in column.alias("").unique()}
     except BadCell as bad:
         raise bad.at(f"column `{column.name}`") from None
     return natural_order(text for text in texts if not math.isnan(anything.value(text)))
@@ -241,7 +242,9 @@ def _spellings(column: pl.Series) -> list[str]:
 
 def _inferred(column: pl.Series) -> Input:
     # A stray word among many numbers is a bad cell, which reading them will name.
-    sample = _spellings(column.unique(maintain_order=True).head(_SAMPLED))
+    sample = _spellings(
+        column.alias("").unique(maintain_order=True).head(_SAMPLED).alias(column.name)
+    )
     if sum(bool(plain_numbers(text)) for text in sample) > max(RANGES, len(sample) / 2):
         return _number(column.name, column)
     spellings = _spellings(column)
@@ -272,9 +275,15 @@ def _number(name: str, column: pl.Series) -> Input:
     texts, counts = column.alias("text").cast(pl.String).drop_nulls().value_counts()
     numbers = np.repeat([float((plain_numbers(text) or ["nan"])[0]) for text in texts], counts)
     numbers = numbers[np.isfinite(numbers)]
-    starts = np.unique(numbers)
+    starts = distinct = np.unique(numbers)
     if len(starts) > RANGES:
         starts = np.unique(np.quantile(numbers, np.arange(RANGES) / RANGES, method="higher"))
+        gaps = zip(
+            distinct[np.searchsorted(distinct, starts[1:]) - 1].tolist(),
+            starts[1:].tolist(),
+            strict=True,
+        )
+        starts[1:] = [number_in(Range(*gap, False, True), roundest=True) for gap in gaps]
     return Input.number(
         name, (Range(start, math.inf, True, False) for start in starts[1:].tolist())
     )
