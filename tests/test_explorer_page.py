@@ -3,6 +3,7 @@
 import re
 import shutil
 from itertools import combinations
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -187,7 +188,7 @@ def test_a_refusing_target_leaves_the_page_usable(visit):
 def test_late_replies_do_not_undo_newer_ones(visit):
     page, held = visit(FIVE), []
     page.route("**/api/decide*", lambda route: held.append(route), times=1)
-    page.route("**/api/outline?target=threshold", lambda route: held.append(route))
+    page.route("**/api/outline?target=threshold*", lambda route: held.append(route))
     slide(page, "A = A1", 0.9)
     page.get_by_label("Target").select_option("threshold")
     page.get_by_label("Target").select_option("fuzzy")
@@ -248,3 +249,139 @@ def test_names_stay_text(visit):
     expect(page.locator("#diagram")).to_contain_text(name)
     expect(page.locator("#controls")).to_contain_text(value)
     expect(page.locator("section img, body script, u")).to_have_count(0)
+
+
+def typed(page, field, text):
+    page.get_by_label(f"value of {field}", exact=True).fill(text)
+
+
+def test_typed_date_and_computed_fields(visit):
+    page = visit((EXAMPLES / "credit.rules").read_text())
+    fields = {"fico": "700", "debt": "10", "income": "100", "born": "1990-01-01"}
+    for field, text in (fields | {"applied": "2026-06-01"}).items():
+        typed(page, field, text)
+    expect_verdict(page, "approve", "certain")
+    expect_verdict(page, "0.1", "certain", output=4)
+    expect(page.get_by_label("value of dti")).to_have_count(0)
+    typed(page, "born", "2008-06-02")
+    expect(page.locator(".reason").first).to_contain_text("age < 18 (it is 17)")
+    typed(page, "born", "2008-13-02")
+    expect(page.locator("#bad-case")).to_contain_text("2008-13-02")
+    press(page, "born", "blank")
+    expect(page.locator(".reason").first).to_contain_text("without born")
+    typed(page, "fico", "700.5")
+    expect(page.locator("#bad-case")).to_contain_text("not a whole number")
+
+
+def test_a_value_that_lost_gives_its_reason(visit):
+    page = visit(SPEEDING)
+    typed(page, "speed", "135")
+    expect_verdict(page, "fine", "certain")
+    page.locator(".rank", has_text="warn").click()
+    expect(page.locator(".objection")).to_contain_text("risky | speed >= 130 on line 14 holds")
+
+
+def test_keys_pass_through_the_diagram(visit):
+    page = visit(FIVE)
+    neuron(page, "A1").press("Tab")
+    expect(neuron(page, "A2")).to_be_focused()
+    passes = "(n) => n.dispatchEvent(new KeyboardEvent('keydown', {key: 'F5', cancelable: true}))"
+    assert neuron(page, "A2").evaluate(passes)
+
+
+CUT_OFF = "all => all.filter(x => x.scrollWidth > x.clientWidth + 1).map(x => x.textContent)"
+LONG = "monthly_income_of_the_whole_household_before_any_deduction"
+
+
+@pytest.mark.parametrize("width", [1440, 390])
+def test_long_names_can_be_read_in_any_window(visit, width):
+    page = visit(
+        f"input {LONG}: {LONG}_a, {LONG}_b\ninput n: number\nif {LONG}_a then {LONG}_x\n"
+        f"if {LONG}_a & n < 1 then {LONG}_y"
+    )
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.locator("html, h3, .value, .event button, strong").evaluate_all(CUT_OFF) == []
+    assert page.locator(".event [type=range]").first.bounding_box()["width"] > 80
+    scale = "svg => svg.getScreenCTM().a"
+    page.wait_for_function(f"() => ({scale})(document.querySelector('#diagram svg')) > 0.8")
+    typed(page, "n", "many")
+    expect(page.locator("#bad-case")).to_be_in_viewport(ratio=1)
+
+
+def test_a_stopped_server_is_plain_and_a_new_one_sets_the_target(context, tmp_path):
+    (rules := tmp_path / "five.rules").write_text(FIVE)
+    page = context.new_page()
+    with exploring(rules) as address:
+        page.goto(address)
+        page.get_by_label("Target").select_option("threshold")
+        press(page, "A", "A2")
+        expect_verdict(page, "R5", "certain")
+    expect(page.locator("#stale")).to_be_visible()
+    expect(page.locator("#outputs")).to_have_css("opacity", "0.3")
+    with exploring(rules, "-t", "fuzzy", "--port", urlsplit(address).port):
+        expect(page.get_by_label("Target")).to_have_value("fuzzy")
+        expect(page.locator("#stale")).to_be_hidden()
+        expect_verdict(page, "R5", "certain")
+    page.close()
+
+
+def test_the_case_outlives_a_reload_and_a_renaming_and_the_view_a_save(visit, source):
+    page = visit(SPEEDING)
+    typed(page, "speed", "135")
+    slide(page, "car = truck", 0.3)
+    expect(page).to_have_url(re.compile("135.*truck"))
+    page.reload()
+    expect(page.get_by_label("value of speed")).to_have_value("135")
+    expect(page.get_by_label("type car = truck")).to_have_value("0.3")
+    expect(page.locator(".neuron.winner").first).to_be_attached()
+    page.get_by_label("Zoom in", exact=True).click()
+    view = page.locator("#diagram svg").get_attribute("viewBox")
+    source.write_text(SPEEDING.replace("speed", "pace"))
+    expect(page.locator("#diagram")).to_contain_text("pace")
+    source.write_text(SPEEDING)
+    expect(page.locator("#diagram")).to_contain_text("speed")
+    expect(page.get_by_label("value of speed")).to_have_value("135")
+    expect(page.locator("#diagram svg")).to_have_attribute("viewBox", view)
+
+
+def test_a_small_confidence_is_typed_and_a_high_score_is_not_certainty(visit):
+    page = visit("input a\ninput b\nif a | b then go")
+    page.get_by_label("type a", exact=True).fill("0.001")
+    page.get_by_label("type b", exact=True).fill("0.9996")
+    expect(page.locator(".rank.won .level")).to_have_text("0.9996")
+    expect(page.get_by_label("type a", exact=True)).to_have_value("0.001")
+
+
+def test_the_diagram_follows_the_winner_and_every_value_can_be_chosen(visit):
+    values = ", ".join(f"v{i}" for i in range(200))
+    rules = (f"if v{i} & b then d{i % 20}" for i in range(200))
+    page = visit("\n".join([f"input k: {values}\ninput b", *rules]))
+    page.get_by_label("value of k").select_option("v57")
+    expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "d17: 1")
+    page.get_by_label("more values of decision").select_option("d12")
+    expect(page.locator(".objection")).to_contain_text("Not d12")
+
+
+def test_an_excerpt_follows_the_rule_that_fires(visit):
+    values = ", ".join(f"v{i}" for i in range(200))
+    page = visit(
+        "\n".join([f"input k: {values}\ninput b", *(f"if v{i} & b then d" for i in range(200))])
+    )
+    page.get_by_label("value of k").select_option("v57")
+    expect(neuron(page, "v57&b")).to_contain_class("lit")
+
+
+def test_many_findings_are_counted_and_filtered(visit):
+    page = visit("\n".join(["if a then x", *(f"if b{i} & !b{i} then x" for i in range(40))]))
+    page.get_by_role("button", name="40 dead").click()
+    expect(page.locator(".finding")).to_have_count(10)
+    page.get_by_label("Filter findings").fill("b37")
+    expect(page.locator(".finding")).to_have_count(1)
+
+
+def test_a_receptor_and_a_priority_neuron_show_their_lines(visit):
+    page = visit("input a\ninput b\noutput o: x > y\nif a then x\nif b then y")
+    neuron(page, "b").click()
+    expect(page.locator("#neuron .source")).to_have_text(["line 2input b", "line 5if b then y"])
+    neuron(page, "!a").click()
+    expect(page.locator("#neuron .source .line")).to_have_text(["line 3", "line 4", "line 5"])

@@ -245,11 +245,11 @@ class Model:
         rest_absent: bool = False,
     ) -> Explanation:
         """Why each output was decided as it was, and why the decisions in `why_not` were not."""
+        from rulenet.explain.stated import stated
         from rulenet.render.display import ShownExplanation
 
-        return ShownExplanation(
-            **vars(self._explainer.explain(self._read(case, rest_absent), why_not, guess))
-        )
+        evidence = stated(self.evaluator, self._read(case, rest_absent), case)
+        return ShownExplanation(**vars(self._explainer.explain(evidence, why_not, guess)))
 
     def ticks(self, case: Any, to: Names | None = None, *, rest_absent: bool = False) -> list[Tick]:
         """The wave of excitation, in the whole network or on its way to some neurons.

@@ -58,6 +58,10 @@ class Rule(NamedTuple):
     title: str = ""
 
     @property
+    def heading(self) -> str:
+        return f'{self.name} "{self.title}"' if self.title else self.name
+
+    @property
     def citation(self) -> str:
         return self.name or f"line {self.line}"
 
@@ -181,8 +185,7 @@ class RuleBase:
     def wording(self, rule: Rule) -> str:
         """A rule in the user's own words, on one line."""
         words = " ".join(line.strip() for line in self.text[rule.start : rule.end].split("\n"))
-        heading = f'{rule.name} "{rule.title}"' if rule.title else rule.name
-        return f"rule {heading}: {words}" if heading else words
+        return f"rule {rule.heading}: {words}" if rule.name else words
 
 
 def abridged(label: str) -> str:

@@ -26,6 +26,7 @@ from rulenet.errors import RulenetError, needing
 from rulenet.evidence.batch import Evidence
 from rulenet.explain.matrix import SuccessorMatrix
 from rulenet.explain.paths import CHAINS_LISTED
+from rulenet.explain.stated import stated
 from rulenet.explain.ticks import Tick
 from rulenet.files import STDIN, ReadOptions
 from rulenet.model import Model
@@ -72,7 +73,8 @@ def with_case(command: Command) -> Command:
         if data is not None and row is not None:
             case = _row_of(model, data, row, reading)
         elif evidence or rest_absent:
-            case = read_case(model, evidence, rest_absent)
+            given = model.evaluator.cases.parse(evidence)
+            case = stated(model.evaluator, read_case(model, evidence, rest_absent), given)
         command(model=model, case=case, **arguments)
 
     reader = read_options(read)
@@ -91,7 +93,8 @@ def _row_of(model: Model, name: str, row: int, reading: ReadOptions) -> Evidence
     with open_table(name, schema, reading) as table:
         for batch in table.batches(list(layout_of(schema, table.headers))):
             if row <= before + len(batch):
-                return row_evidence(model.evaluator, batch.slice(row - before - 1, 1), row)
+                cells = batch.slice(row - before - 1, 1)
+                return stated(model.evaluator, row_evidence(model.evaluator, cells, row), cells)
             before += len(batch)
     raise RulenetError(f"{table.name} has no row {row:,}", f"it has {before:,}, counted from 1")
 

@@ -10,7 +10,10 @@ import numpy as np
 
 from rulenet.errors import RulenetError, listing
 from rulenet.evidence.batch import Evidence
+from rulenet.explain import sentences
 from rulenet.explain.grounds import Ground, RuleGrounds, SynapseGrounds
+from rulenet.explain.remedy import Change, Remedies, varied
+from rulenet.explain.stated import CaseValues
 from rulenet.explain.view import Names, NetworkView, RulesView
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
@@ -32,6 +35,7 @@ NEAREST = 3
 TRIALS = 512
 TRIALS_PER_INPUT = 64
 PIVOTS = 3
+_LEAST_CHANCE = 0.0051  # of a pivot; less would read as 0%
 _ROWS_PER_BATCH = 128
 
 
@@ -49,6 +53,7 @@ class Account:
     pivots: tuple["Pivot", ...]
     estimated: bool  # its scores are estimates
     competes: bool  # its values do, rather than being gathered or reported
+    reason: str  # one sentence
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ class Objection:
     died_at: tuple[str, ...]  # the conditions that fail in its rules
     yields_to: tuple[str, ...]  # higher values, or those that its `otherwise` gives way to
     ground: Ground
+    changes: tuple[Change, ...]  # the fewest that would make it win, if any were found
+    reason: str  # one sentence, and one more for the changes
 
 
 @dataclass(frozen=True)
@@ -91,49 +98,74 @@ class Explainer:
             evaluator.answers(evidence, options),
             evaluator.engines.by_chance(evidence)[0],
         )
-        grounds = RuleGrounds(dag, evidence) if dag else SynapseGrounds(self._view, evidence)
-        trials = _Trials(evaluator, evidence, options)
+        grounds = (
+            RuleGrounds(dag, self._view.written, evidence)
+            if dag
+            else SynapseGrounds(self._view, evidence)
+        )
+        trials, remedies = (
+            _Trials(evaluator, evidence, options),
+            Remedies(evaluator, evidence, options),
+        )
         accounts, objections = [], []
         needs = {} if dag is None else evaluator.why.needs(evidence, answers)
         for index, values in enumerate(self._schema.output_slices):
             output, status = self._schema.outputs[index], answers.outputs[index].status[0]
-            scores, decisions = answers.scores[0], range(values.start, values.stop)
+            scores, decisions = (
+                self._scores(evidence, answers, index),
+                range(values.start, values.stop),
+            )
             winners = (np.flatnonzero(answers.winners(index)[0]) + values.start).tolist()
-            told = winners[: None if output.gathers else WINNERS] or _nearest(
-                grounds, answers, decisions
-            )
-            told *= output.policy is not Policy.REPORT
             incomplete = status == Status.INCOMPLETE
-            accounts.append(
-                Account(
-                    output.name,
-                    _in_words(answers, index)[0],
-                    STATUS_NAMES[status],
-                    dict(zip(output.values, scores[values].tolist(), strict=True)),
-                    float(scores[len(self._schema.decisions) + index]),
-                    tuple(_scored(grounds, answers, d, d in winners, incomplete) for d in told),
-                    tuple(compress(needs[index].names, needs[index].needed[0]))
-                    if incomplete
-                    else (),
-                    trials.pivots(answers, index),
-                    answers.outputs[index].estimated,
-                    output.competes,
-                )
+            told = winners[: None if output.gathers else WINNERS]
+            if output.adds and status == Status.UNCERTAIN:
+                told = [decision for decision in decisions if scores[decision]]
+            told = (
+                []
+                if output.policy is Policy.REPORT
+                else told or _nearest(grounds, answers, decisions)
             )
+            trees = tuple(_scored(grounds, scores, d, d in winners, incomplete) for d in told)
+            needed = (
+                tuple(compress(needs[index].names, needs[index].needed[0])) if incomplete else ()
+            )
+            answer = _in_words(answers, index)[0]
+            account = Account(
+                output.name,
+                answer,
+                STATUS_NAMES[status],
+                dict(zip(output.values, scores[values].tolist(), strict=True)),
+                float(scores[len(self._schema.decisions) + index]),
+                trees,
+                needed,
+                trials.pivots(answers, index),
+                answers.outputs[index].estimated,
+                output.competes,
+                sentences.reason(output, answer, STATUS_NAMES[status], trees, needed),
+            )
+            accounts.append(account)
             for decision in filter(decisions.__contains__, doubted):
                 won = decision in winners
-                ground = _scored(grounds, answers, decision, won, incomplete)
-                failing = [] if won else list(_failing(ground))
-                died_at, rivals = (
-                    tuple(dict.fromkeys(g.text for g in failing if (g.kind == "rival") == rival))
-                    for rival in (False, True)
+                ground = _scored(grounds, scores, decision, won, incomplete)
+                objections.append(
+                    _objection(account, ground, () if won else remedies.of(index, decision))
                 )
-                objections.append(Objection(ground.text, output.name, won, died_at, rivals, ground))
         through_logic = dag is not None and evaluator.target.bar is None
         estimated = bool(by_chance and evaluator.engines.neuron_chances.estimated.any())
         return Explanation(
             tuple(accounts), tuple(objections), through_logic, trials.untried, estimated
         )
+
+    def _scores(self, evidence: Evidence, answers: Answers, output: int) -> Array:
+        """An answer that no blank can change has the scores of a filling, so it is seen to win."""
+        scores: Array = answers.scores[0]
+        if self._dag and evidence.blank.any() and not self._evaluator.target.chances:
+            settled = self._evaluator.answers(evidence).complete(output)[0]
+            if settled:
+                firsts = [evidence.unknown[0, at].argmax() for at in self._schema.input_slices]
+                filled = evidence.filled(self._schema, np.array(firsts))
+                scores = self._evaluator.answers(filled).scores[0]
+        return scores
 
     def _decisions(self, names: Names) -> list[int]:
         network = self._view.network
@@ -157,7 +189,7 @@ def _nearest(
 
 def _scored(
     grounds: RuleGrounds | SynapseGrounds,
-    answers: Answers,
+    scores: Array,
     decision: int,
     won: bool,
     incomplete: bool,
@@ -165,8 +197,35 @@ def _scored(
     """A decision holds if it wins, and has the score that the network gives it."""
     ground = grounds.of(decision)
     holds = None if incomplete and ground.holds is not False else won
-    score = float(answers.scores[0, decision])
+    score = float(scores[decision])
     return replace(ground, kind="decision", excitation=score, holds=holds)
+
+
+def _objection(account: Account, ground: Ground, changes: tuple[Change, ...]) -> Objection:
+    won = bool(ground.holds)
+    failing = [] if won else list(_failing(ground))
+    died_at = (f"!({g.text})" if g.kind == "else" else g.text for g in failing if g.kind != "rival")
+    rivals = (g.text for g in failing if g.kind == "rival")
+    if won:
+        reason = f"{ground.text} did win."
+    elif ground.holds is None:
+        reason = f"{ground.text} could still win, once this is known: {listing(account.needs)}."
+    elif failing or not ground.excitation or account.needs:
+        reason = f"Not {ground.text}, because {sentences.obstacles(ground)}."
+    else:
+        own, best = ground.excitation, max(account.undecided, *account.scores.values())
+        scores = f"{sentences.number(own)} against {sentences.number(best)}"
+        reason = f"Not {ground.text}, because it scores {scores} for {account.decision}."
+    return Objection(
+        ground.text,
+        account.output,
+        won,
+        tuple(dict.fromkeys(died_at)),
+        tuple(dict.fromkeys(rivals)),
+        ground,
+        changes,
+        f"{reason} {sentences.remedy(changes)}".rstrip(),
+    )
 
 
 def _failing(ground: Ground) -> Iterator[Ground]:
@@ -176,7 +235,12 @@ def _failing(ground: Ground) -> Iterator[Ground]:
             continue
         if part.kind == "rule" and (deeper := list(_failing(part))):
             yield from deeper
-        elif part.parts and part.parts[0].kind == "rule":
+        elif (
+            part.kind != "else"
+            and part.parts
+            and part.parts[0].kind == "rule"
+            and not part.operator
+        ):
             yield from _failing(part)
         elif part.kind != "synapse" or (part.weight or 1) > 0:
             yield part
@@ -214,7 +278,7 @@ class _Trials:
     """The case decided again with one uncertain input made certain, for each of its values."""
 
     def __init__(self, evaluator: Evaluator, evidence: Evidence, options: Options) -> None:
-        self._schema = schema = evaluator.schema
+        self._schema = evaluator.schema
         chances = dict(_doubts(evaluator, evidence))
         self._trials: list[tuple[int, int, float]] = []
         self.untried = len(chances)
@@ -227,16 +291,8 @@ class _Trials:
             self.untried -= 1
         self._answers = []
         for first in range(0, len(self._trials), _ROWS_PER_BATCH):
-            trials = self._trials[first : first + _ROWS_PER_BATCH]
-            given = np.where(evidence.unknown[0], np.nan, evidence.receptors[0])[:, None]
-            given, values = (
-                given.repeat(len(trials), 1),
-                evidence.values.take(np.zeros(len(trials), int)),
-            )
-            for row, (input, state, _) in enumerate(trials):
-                events = given[schema.input_slices[input], row]
-                events[:] = np.arange(len(events)) == state
-            self._answers.append(evaluator.answers(Evidence.weigh(schema, given, values), options))
+            trials = [(trial[:2],) for trial in self._trials[first : first + _ROWS_PER_BATCH]]
+            self._answers.append(evaluator.answers(varied(evaluator, evidence, trials), options))
 
     def pivots(self, now: Answers, output: int) -> tuple[Pivot, ...]:
         """The inputs that matter most to one output, the foremost first."""
@@ -263,7 +319,7 @@ class _Trials:
             for input, found in outcomes.items()
         ]
         pivots.sort(key=lambda pivot: (-round(pivot.chance, 6), -pivot.shift))
-        return tuple(pivot for pivot in pivots[:PIVOTS] if pivot.chance or pivot.shift)
+        return tuple(pivot for pivot in pivots[:PIVOTS] if pivot.chance >= _LEAST_CHANCE)
 
 
 def _doubts(evaluator: Evaluator, evidence: Evidence) -> Iterator[tuple[int, Array]]:
@@ -277,7 +333,7 @@ def _doubts(evaluator: Evaluator, evidence: Evidence) -> Iterator[tuple[int, Arr
     hedged = np.logical_or.reduceat((row > 0) & (row < 1), starts)
     for index in np.flatnonzero(hedged | (np.add.reduceat(row, starts) > 1)).tolist():
         input, levels = schema.inputs[index], row[schema.input_slices[index]]
-        if input.read:
+        if input.read and not CaseValues(schema, evidence).is_exact(index):
             levels = np.pad(levels, (0, input.states - len(levels)))
             unnamed, lacking = levels == 0, max(0.0, round(1 - levels.sum(), 6))
             lacking *= not (input.exclusive and evaluator.target.chances)

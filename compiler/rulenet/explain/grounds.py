@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Literal, TypeVar
 
 import numpy as np
 
 from rulenet.evidence.batch import Evidence
+from rulenet.explain.stated import CaseValues
 from rulenet.explain.view import NetworkView, RulesView
+from rulenet.language.written import Clause, Phrase, Written
 from rulenet.network import Combine, reachable
-from rulenet.rulebase import Op, Rule
+from rulenet.rulebase import Rule
+from rulenet.schema import Input, Output, Range
 
 T = TypeVar("T")
 
@@ -21,9 +25,9 @@ SYNAPSES = (6, 4, 3)  # by depth
 
 @dataclass(frozen=True)
 class Ground:
-    """A rival is a decision that stands in the way: its `holds` says that it does not."""
+    """A rival and the `if` before an `else` stand in the way: `holds` says that they do not."""
 
-    kind: Literal["decision", "rule", "guard", "condition", "rival", "synapse"]
+    kind: Literal["decision", "rule", "guard", "else", "condition", "rival", "synapse"]
     text: str
     excitation: float
     holds: bool | None  # None where a blank leaves it open
@@ -31,13 +35,17 @@ class Ground:
     weight: float | None = None  # of a synapse
     parts: tuple["Ground", ...] = ()
     omitted: int = 0  # further parts, which matter less or are spelled out elsewhere
+    value: str = ""  # what the case has for a test, as in `it is 600`
+    operator: str = ""  # that joins the parts of a condition, such as `and` or `sum`
+    title: str = ""  # of a rule
 
 
 class RuleGrounds:
-    """Spells out each node once, so that a tree is never larger than the rules."""
+    """Spells out each conclusion once, so that a tree is never larger than the rules."""
 
-    def __init__(self, dag: RulesView, evidence: Evidence) -> None:
-        self._rulebase = dag.rulebase
+    def __init__(self, dag: RulesView, written: Written, evidence: Evidence) -> None:
+        self._rulebase, self._written = dag.rulebase, written
+        self._values = CaseValues(dag.schema, evidence)
         self._levels: list[float] = dag.excitation(evidence).tolist()
         self._open: list[bool] = dag.evaluator.blanks.undetermined(evidence).tolist()
         self._bar = reachable(dag.compiled.target.bar or 0.5)
@@ -46,7 +54,7 @@ class RuleGrounds:
     def of(self, decision: int) -> Ground:
         node = self._rulebase.decisions[decision]
         self._spelled = set()
-        return self._condition(node, depth=0)
+        return self._conclusion(node, depth=0)
 
     def nearness(self, decision: int) -> tuple[bool, float]:
         """Greater for a decision that a blank leaves open, or whose rules miss by less."""
@@ -63,26 +71,76 @@ class RuleGrounds:
         nodes = [*rule.conditions, *([] if rule.guard is None else [rule.guard])]
         return sum(self._levels[node] for node in nodes) / max(len(nodes), 1)
 
-    def _condition(self, node: int, depth: int) -> Ground:
-        rulebase = self._rulebase
-        op, operands, _, _ = rulebase.nodes[node]
-        ground = Ground("condition", rulebase.labels[node], self._levels[node], self._holds(node))
-        if op is not Op.CONCLUSION and node in rulebase.names:
-            return ground
-        if node in self._spelled or depth >= DEPTH:
-            return replace(ground, omitted=len(rulebase.support.get(node, operands)))
-        self._spelled.add(node)
-        if op is Op.CONCLUSION:
-            return self._conclusion(ground, node, depth)
-        return self._with_operands(ground, operands, depth)
-
-    def _conclusion(self, ground: Ground, node: int, depth: int) -> Ground:
+    def _conclusion(self, node: int, depth: int) -> Ground:
         """With the rules that excite it or, if none does, those that come nearest."""
         levels, rules = self._levels, self._rules_for(node)
+        ground = Ground("condition", self._rulebase.labels[node], levels[node], self._holds(node))
+        if node in self._spelled or depth >= DEPTH:
+            return replace(ground, omitted=len(rules))
+        self._spelled.add(node)
         rules = [rule for rule in rules if levels[rule.node] or self._open[rule.node]] or rules
         rules = sorted(rules, key=lambda rule: (-levels[rule.node], -self._match(rule)))
         ground = _with_parts(ground, rules, RULES, lambda rule: self._rule(rule, depth + 1))
-        return replace(ground, parts=ground.parts + self._outranking(node))
+        told = [part for rule in ground.parts for part in rule.parts if part.kind == "rival"]
+        rivals = tuple(rival for rival in self._outranking(node) if rival not in told)
+        return replace(ground, parts=ground.parts + rivals)
+
+    def _condition(self, phrase: Phrase, depth: int) -> Ground:
+        node = self._node(phrase)
+        ground = Ground(
+            "condition", self._written.quote(phrase), self._levels[node], self._holds(node)
+        )
+        if not phrase.parts:
+            return self._test(ground, phrase, depth)
+        if depth >= DEPTH:
+            return replace(ground, omitted=len(phrase.parts))
+        owners = [choice.owner for choice in self._written.choices(phrase)]
+        if owners and isinstance(owners[0], Input) and all(x is owners[0] for x in owners):
+            inputs = [self._rulebase.schema.positions[owners[0].name]]
+            ground = replace(ground, value=self._values.remark(inputs, ground.text))
+        return self._with_phrases(replace(ground, operator=phrase.operator), phrase.parts, depth)
+
+    def _test(self, ground: Ground, test: Phrase, depth: int) -> Ground:
+        choices, positions = self._written.choices(test), self._rulebase.schema.positions
+        nodes = [node for choice in choices for node in self._written.conclusions(choice)]
+        if not nodes:
+            inputs = [positions[choice.owner.name] for choice in choices]
+            return replace(ground, value=self._values.remark(inputs, ground.text))
+        if isinstance(owner := choices[0].owner, Output) and choices[0].spans:
+            if owner.adds:
+                ground = replace(ground, value=self._total(owner, nodes, choices[0].spans))
+            rules = [rule for node in nodes for rule in self._rules_for(node)]
+            rules = [rule for rule in rules if self._levels[rule.node] or self._open[rule.node]]
+            return _with_parts(
+                replace(ground, operator=owner.policy.value), rules, BREADTH, self._cited
+            )
+        if nodes == [self._node(test)]:
+            return replace(self._conclusion(nodes[0], depth), text=ground.text)
+        return _with_parts(ground, nodes, BREADTH, lambda node: self._conclusion(node, depth + 1))
+
+    def _total(self, output: Output, nodes: list[int], spans: Sequence[Range]) -> str:
+        """A sum, and how far it is from where a test wants it."""
+        if any(self._open[node] for node in nodes):
+            return ""
+        levels = [self._levels[node] for node in nodes]
+        terms = (
+            Fraction(str(x.value or 0)) * Fraction(y)
+            for x, y in zip(output.amounts, levels, strict=True)
+        )
+        total = sum(terms, Fraction())
+        if any(0 < level < 1 for level in levels):
+            return f"it is about {float(total):.3g}"
+        remark, span = f"it is {float(total):.12g}", spans[0]
+        if len(spans) == 1 and total < span.low and (gap := Fraction(str(span.low)) - total):
+            return f"{remark}, {float(gap):.12g} short{' of the bound' * (not span.low_closed)}"
+        if len(spans) == 1 and total > span.high and (gap := total - Fraction(str(span.high))):
+            return f"{remark}, {float(gap):.12g} over{' the bound' * (not span.high_closed)}"
+        return remark
+
+    def _node(self, phrase: Phrase) -> int:
+        node = self._written.node(phrase)
+        assert node is not None
+        return node
 
     def _outranking(self, node: int) -> tuple[Ground, ...]:
         """The strongest higher value of an output with priorities."""
@@ -103,24 +161,39 @@ class RuleGrounds:
             for n in rivals[:BREADTH]
         )
 
-    def _rule(self, rule: Rule, depth: int) -> Ground:
-        rulebase, node = self._rulebase, rule.node
-        ground = Ground(
-            "rule", rulebase.wording(rule), self._levels[node], self._holds(node), (rule.line,)
-        )
-        if rule.otherwise:
-            return replace(ground, parts=self._rivals(rulebase.nodes[node].operands))
-        ground = self._with_operands(ground, rule.conditions, depth)
-        if rule.guard is None:
-            return ground
-        guard = replace(self._condition(rule.guard, depth + 1), kind="guard")
-        return replace(ground, parts=(guard, *ground.parts))
+    def _cited(self, rule: Rule) -> Ground:
+        level, holds = self._levels[rule.node], self._holds(rule.node)
+        wording = self._written.wording(rule)
+        return Ground("rule", wording, level, holds, (rule.line,), title=rule.title)
 
-    def _with_operands(self, ground: Ground, operands: Sequence[int], depth: int) -> Ground:
-        """In the order written. Of too many, those that explain the whole come first."""
-        if len(operands) > BREADTH:
-            operands = sorted(operands, key=lambda node: self._holds(node) != ground.holds)
-        return _with_parts(ground, operands, BREADTH, lambda node: self._condition(node, depth + 1))
+    def _rule(self, rule: Rule, depth: int) -> Ground:
+        ground, node = self._cited(rule), rule.node
+        if rule.otherwise:
+            return replace(ground, parts=self._rivals(self._rulebase.nodes[node].operands))
+        clauses = self._written.clauses(rule)
+        if not clauses[-1].is_else:
+            ground = self._with_phrases(ground, clauses.pop().conjuncts, depth)
+        guards = [(clause, phrase) for clause in clauses for phrase in clause.conjuncts]
+        if len(guards) > BREADTH:
+            guards.sort(key=lambda pair: self._holds(self._node(pair[1])) is (not pair[0].is_else))
+        parts = tuple(self._guard(*pair, depth + 1) for pair in guards[:BREADTH])
+        if ground.parts:  # then an `else` that was reached needs no more than its line
+            parts = tuple(_folded(x) if x.kind == "else" and x.holds else x for x in parts)
+        omitted = ground.omitted + len(guards) - len(parts)
+        return replace(ground, parts=parts + ground.parts, omitted=omitted)
+
+    def _guard(self, clause: Clause, phrase: Phrase, depth: int) -> Ground:
+        ground = replace(self._condition(phrase, depth), kind="guard", lines=(clause.line,))
+        if not clause.is_else:
+            return ground
+        holds = None if ground.holds is None else 1 - ground.excitation >= self._bar
+        return replace(ground, kind="else", holds=holds)
+
+    def _with_phrases(self, ground: Ground, phrases: Sequence[Phrase], depth: int) -> Ground:
+        """In the order written. Of too many, those that explain the whole are kept."""
+        telling = sorted(phrases, key=lambda x: self._holds(self._node(x)) != ground.holds)
+        kept = sorted(telling[:BREADTH], key=lambda phrase: phrase.span) + telling[BREADTH:]
+        return _with_parts(ground, kept, BREADTH, lambda x: self._condition(x, depth + 1))
 
 
 class SynapseGrounds:
@@ -155,6 +228,10 @@ class SynapseGrounds:
         order = np.lexsort((-np.abs(weights), -effects)).tolist()
         telling = int((effects >= effects.max(initial=0) / 10).sum())
         return _with_parts(ground, order, min(telling, SYNAPSES[depth]), part)
+
+
+def _folded(ground: Ground) -> Ground:
+    return replace(ground, parts=(), omitted=ground.omitted + len(ground.parts))
 
 
 def _with_parts(

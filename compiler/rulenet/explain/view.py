@@ -10,6 +10,7 @@ import numpy as np
 from rulenet.errors import RulenetError, listing, printable, suggestion
 from rulenet.evidence.batch import Evidence
 from rulenet.explain.matrix import SuccessorMatrix
+from rulenet.language.written import Written
 from rulenet.network import Array, Combine, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import Op
 from rulenet.runtime.evaluator import Evaluator
@@ -66,6 +67,15 @@ class NetworkView:
                 if node.operands:
                     roles[neuron] = ROLES[node.op]
         return roles
+
+    @cached_property
+    def written(self) -> Written:
+        return Written(self.compiled.rulebase)
+
+    @cached_property
+    def nodes(self) -> dict[int, int]:
+        """The last node of the rules that each neuron computes, where the target keeps track."""
+        return {neuron: node for node, neuron in enumerate(self.compiled.lowered.neurons.tolist())}
 
     def excitation(self, evidence: Evidence) -> Array:
         """What each neuron puts out for one case or, where scores are chances, its chance."""
@@ -153,6 +163,10 @@ class RulesView(NetworkView):
             weights = [-1.0 if op is Op.NOT else 1.0] * len(operands)
             builder.add(rulebase.labels[index], operands, weights, lines=rulebase.lines[index])
         return builder.build(rulebase.decisions)
+
+    @cached_property
+    def nodes(self) -> dict[int, int]:
+        return {node: node for node in range(len(self.rulebase.nodes))}
 
     @cached_property
     def roles(self) -> list[Role]:

@@ -1,6 +1,6 @@
 """The diagram that the page lights up: a whole network, or the part behind one neuron."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -42,6 +42,11 @@ def part(view: NetworkView, end: int, excitation: Array) -> dict[str, Any]:
     path.from_receptors = False
     path.static = {n: [s for s in network.inputs[n] if s in drawn] for n in sorted(drawn)}
     return _picture(path, drawn, total)
+
+
+def strongest(network: Network, ends: Iterable[int], excitation: Array) -> int:
+    """The source that `part` draws first. An excerpt without it is out of date."""
+    return list(_strongest_first(network, min(ends), excitation, depth=2))[:2][-1]
 
 
 def _strongest_first(network: Network, end: int, excitation: Array, depth: int) -> Iterator[int]:

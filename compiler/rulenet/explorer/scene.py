@@ -12,13 +12,15 @@ from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError, printable
 from rulenet.evidence.batch import Evidence
 from rulenet.evidence.case import Given
-from rulenet.explain.explanation import Explainer
+from rulenet.explain.explanation import Account, Explainer
 from rulenet.explain.paths import ExcitationPath
+from rulenet.explain.stated import stated
 from rulenet.explain.ticks import wave
 from rulenet.explain.view import NetworkView
 from rulenet.explorer import picture
 from rulenet.expression import Type
 from rulenet.network import Array
+from rulenet.rulebase import Op
 from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.results import Answers, Options
 from rulenet.schema import Input, Policy, Schema
@@ -63,9 +65,10 @@ class Scene:
         end = self._indices.get(behind) if behind else None
         if end is None and picture.fits_whole(self._network):
             return picture.whole(self._view) | {"behind": None}
-        excitation = self._view.excitation(self._evaluator.read(case).evidence)
+        evidence = self._evaluator.read(case).evidence
+        excitation = self._view.excitation(evidence)
         if end is None:
-            end = int(max(self._network.decisions, key=excitation.__getitem__))
+            end = self._leading(self._evaluator.answers(evidence, Options(scores=True)))
         return picture.part(self._view, end, excitation) | {"behind": self._network.names[end]}
 
     def decide(
@@ -76,15 +79,19 @@ class Scene:
         tick: int | None = None,
     ) -> Document:
         """The decisions with their grounds, and the light on the part `behind` a neuron."""
-        evidence = self._evaluator.read(case).evidence
+        evidence = stated(self._evaluator, self._evaluator.read(case).evidence, case)
         answers = self._evaluator.answers(evidence, Options(scores=True))
         won = answers.all_winners()[0]
         doubted = chosen if chosen in self._decisions else None
         payoff = float(answers.payoffs()[0]) if self._schema.has_payoffs else np.nan
+        explanation = self._explainer.explain(evidence, doubted)
         return {
             "receptors": evidence.receptors[0].tolist(),
-            "explanation": self._explainer.explain(evidence, doubted),
-            "rankings": [self._ranking(answers, won, i) for i in range(len(self._schema.outputs))],
+            "explanation": explanation,
+            "rankings": [
+                self._ranking(x, won, i, chosen) for i, x in enumerate(explanation.outputs)
+            ],
+            "leading": self._network.names[self._leading(answers)],
             "payoff": None if np.isnan(payoff) else payoff,
             "winners": self._network.decisions[won].tolist() if tick is None else [],
             **self._light(evidence, behind, tick),
@@ -95,7 +102,7 @@ class Scene:
         if (index := self._indices.get(neuron)) is None:
             raise RulenetError(f"no neuron is named `{printable(neuron)}`")
         inward = ExcitationPath(self._view, to=neuron)
-        passages, lines = self._passages, self._network.lines[index]
+        passages, lines = self._passages, self._network.lines[index] or self._lines_about(index)
         rules = list(dict(passages[line] for line in lines if line in passages).items())
         return {
             "name": neuron,
@@ -129,10 +136,38 @@ class Scene:
                 passages |= dict.fromkeys(lines, (rule.line, rulebase.wording(rule)))
         return passages
 
-    def _ranking(self, answers: Answers, won: Array, output: int) -> Document:
-        values, scores = self._schema.output_slices[output], answers.scores[0].tolist()
+    def _leading(self, answers: Answers) -> int:
+        """The neuron of the first winner or, without any, of the best score."""
+        won, decisions = answers.all_winners()[0], self._network.decisions
+        return int(decisions[(won if won.any() else answers.scores[0, : len(won)]).argmax()])
+
+    def _lines_about(self, neuron: int) -> list[int]:
+        """For a neuron that no rule spells: what it stands for is declared there, or used."""
+        schema, rulebase = self._schema, self.compiled.rulebase
+        if neuron < len(schema.receptors):
+            name, readers = schema.inputs[schema.receptor_inputs[neuron]].name, {neuron}
+            for node, (op, operands, *_) in enumerate(rulebase.nodes):
+                if op is not Op.CONCLUSION and not readers.isdisjoint(operands):
+                    readers.add(node)
+            rules = [x for x in rulebase.rules if x.node in readers and not x.otherwise]
+        else:
+            reached = ExcitationPath(self._view, sources=self._network.names[neuron]).static
+            fed = [(n, d) for d, n in enumerate(self._network.decisions.tolist()) if n in reached]
+            if not fed:
+                return []
+            decision = min(fed)[1]
+            output = next(i for i, x in enumerate(schema.output_slices) if decision < x.stop)
+            name, first = schema.outputs[output].name, schema.output_slices[output].start
+            rivals = set(rulebase.decisions[first : decision + 1])
+            rules = [rule for rule in rulebase.rules if not rivals.isdisjoint(rule.conclusions)]
+        return [self._view.written.declared.get(name, 0), *(rule.line for rule in rules)]
+
+    def _ranking(self, account: Account, won: Array, output: int, chosen: str | None) -> Document:
+        values = self._schema.output_slices[output]
+        scores = dict(enumerate(account.scores.values(), values.start))
         described = self._schema.outputs[output]
         ranked = sorted(range(values.start, values.stop), key=lambda d: (not won[d], -scores[d]))
+        shown = [d for i, d in enumerate(ranked) if i < RANKED or self._decisions[d] == chosen]
         entries = [
             {
                 "value": described.values[decision - values.start],
@@ -140,10 +175,18 @@ class Scene:
                 "score": scores[decision],
                 "won": bool(won[decision]),
             }
-            for decision in ranked[:RANKED]
+            for decision in shown
         ]
         nothing = "false" if described.yes_no else "no decision" if described.competes else None
-        return {"entries": entries * (described.policy is not Policy.REPORT), "nothing": nothing}
+        return {
+            "entries": entries * (described.policy is not Policy.REPORT),
+            "rest": [
+                (described.values[d - values.start], self._decisions[d])
+                for d in ranked
+                if d not in shown
+            ],
+            "nothing": nothing,
+        }
 
     def _light(self, evidence: Evidence, behind: str | None, tick: int | None) -> Document:
         """The excitation of each neuron that has any, and the neurons of the dynamic path."""
@@ -160,7 +203,13 @@ class Scene:
                 }
                 for name in moment.silenced:
                     del levels[self._indices[name]]
-        return {"levels": levels, "lit": [neuron for neuron in path.lit if neuron in levels]}
+        return {
+            "levels": levels,
+            "lit": [neuron for neuron in path.lit if neuron in levels],
+            "strongest": picture.strongest(self._network, path.ends, path.excitation)
+            if behind
+            else None,
+        }
 
 
 def controls(schema: Schema) -> Iterator[Document]:
@@ -184,6 +233,7 @@ def controls(schema: Schema) -> Iterator[Document]:
         yield {
             "name": name,
             "kind": kind,
+            "type": field.type,
             "read": index in schema.wanted,
             "cell": usual_cell,
             "receptor": schema.input_slices[index].start if input else 0,

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from inspect import signature
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import uvicorn
 from starlette.applications import Starlette
@@ -55,17 +56,19 @@ def serve(source: Source, listener: socket.socket) -> None:
 
 
 def _app(source: Source) -> Starlette:
-    checker = Checker()
+    checker, launch = Checker(), uuid4().hex
 
     def revision(request: Request) -> Response:
-        return JSONResponse(source.revision())
+        return JSONResponse(f"{launch}/{source.revision()}")
 
     def outline(request: Request) -> Response:
         revision = source.revision()
-        scene, fault = source.open(request.query_params.get("target"), revision)
-        return JSONResponse(
-            {"name": source.name, "revision": revision, "fault": fault, "scene": scene.outline()}
-        )
+        # A target that was picked before a restart gives way to the new command line's.
+        query = request.query_params
+        target = query.get("target") if query.get("launch", launch) == launch else None
+        scene, fault = source.open(target, revision)
+        about = {"name": source.name, "launch": launch, "revision": f"{launch}/{revision}"}
+        return JSONResponse(about | {"fault": fault, "scene": scene.outline()})
 
     def scene_of(request: Request) -> Scene:
         if scene := source.scene(request.query_params.get("scene", "")):

@@ -21,7 +21,12 @@ from rulenet.target import TARGETS
 Step = int | Fact | str
 
 
-def link(file: RuleFile, vocabulary: Vocabulary, problems: Problems) -> RuleBase:
+def link(
+    file: RuleFile,
+    vocabulary: Vocabulary,
+    problems: Problems,
+    conditions: Callable[[Schema, Resolver, Problems], Conditions] = Conditions,
+) -> RuleBase:
     resolver, target = Resolver(vocabulary), _target(file, problems)
     outputs = _with_payoffs(vocabulary.outputs, file, resolver, problems)
     schema = Schema(tuple(vocabulary.inputs), outputs, vocabulary.operands)
@@ -32,7 +37,9 @@ def link(file: RuleFile, vocabulary: Vocabulary, problems: Problems) -> RuleBase
                 Mistake(name, f"two rules are named `{name}`", "give each its own").problem
             )
         names.add(name)
-    linker = _Linker(file, vocabulary, schema, resolver, problems)
+    linker = _Linker(
+        file, vocabulary, schema, resolver, conditions(schema, resolver, problems), problems
+    )
     for step in linker.steps():
         linker.take(step)
     problems.raise_any()
@@ -48,10 +55,11 @@ class _Linker:
         vocabulary: Vocabulary,
         schema: Schema,
         resolver: Resolver,
+        conditions: Conditions,
         problems: Problems,
     ) -> None:
         self.branches, self.schema, self.problems = file.branches, schema, problems
-        self.conditions = Conditions(schema, resolver, problems)
+        self.conditions = conditions
         self.dag = self.conditions.dag
         self.owners = {n: o for n, o in vocabulary.owners.items() if isinstance(o, Output)}
         self.chained = not vocabulary.read.isdisjoint(self.owners)

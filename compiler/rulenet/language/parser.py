@@ -339,15 +339,15 @@ class _Syntax(Transformer[Token, list[Statement]]):
     def conjunction(self, operands: list[Condition]) -> Logic:
         return _joined("and", operands)
 
-    def negation(self, parts: list[Condition]) -> Logic:
-        return Logic("not", parts[-1:])
+    def negation(self, parts: list[Any]) -> Logic:
+        return Logic("not", parts[1:], keyword=parts[0])
 
     def atleast(self, parts: list[Any]) -> Logic:
-        _, count, *operands = parts
+        keyword, count, *operands = parts
         if not (float(count).is_integer() and 1 <= float(count) <= len(operands)):
             help = f"count from 1 to {len(operands)}, the number of conditions listed"
             raise Mistake(count, f"`atleast` cannot count to {count}", help)
-        return Logic("atleast", operands, int(float(count)))
+        return Logic("atleast", operands, int(float(count)), keyword)
 
     def one_of(self, parts: list[Condition]) -> Condition:
         return _one_of(parts[0], parts[1:], ends_of(parts[1])[1])

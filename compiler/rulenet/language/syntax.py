@@ -31,6 +31,7 @@ class Logic(NamedTuple):
     operator: str  # and, or, xor, not, atleast; or else, which holds wherever its operand fails
     operands: list["Condition"]
     quorum: int = 0
+    keyword: Token | None = None  # that it starts with: a negation's sign, or `atleast`
 
 
 class Call(NamedTuple):

@@ -14,23 +14,27 @@ from graphviz import Digraph
 
 from rulenet.errors import RulenetError
 from rulenet.explain.paths import ExcitationPath
+from rulenet.explain.sentences import number
 from rulenet.explain.view import Role
+from rulenet.language.unparse import relation
 from rulenet.network import Combine
 from rulenet.render import style
 from rulenet.render.formats import literal, shortened, tooltip
 from rulenet.render.style import LOOKS, blend, coloured, swatch
-from rulenet.render.text import line_numbers, number
+from rulenet.render.text import line_numbers
 from rulenet.runtime.results import Answers
 
 NEURONS = 250
 SYNAPSES = 600
 WEAK = 0.1  # in a trained network, of the neuron's strongest synapse
 _LINE_LENGTH = 22
+_UNBROKEN_LENGTH = 32
+_RANGE = re.compile(r"=[(\[]")  # in a name that the compiler made up
 _OPERATORS = {
-    Role.CONJUNCTOR: "and",
-    Role.DISJUNCTOR: "or",
-    Role.NEGATION: "not",
-    Role.QUORUM: "at least",
+    Role.CONJUNCTOR: "… & …",
+    Role.DISJUNCTOR: "… | …",
+    Role.NEGATION: "not …",
+    Role.QUORUM: "at least …",
 }
 
 
@@ -109,9 +113,16 @@ class _Drawing:
         for index, events in groupby(receptors, schema.receptor_inputs.__getitem__):
             input, first = schema.inputs[index], schema.input_slices[index].start
             names = {neuron: input.events[neuron - first] for neuron in events}
-            title = f"<<b>{literal(input.name)} </b>>"
+            if input.is_cut:
+                spans = enumerate(input.ranges, first)
+                names |= {n: relation(x, input.field.format) for n, x in spans if n in names}
+            title = f"<<b>{_wrapped(input.name)} </b>>"
             if len(names) == 1:
-                names, title = {neuron: schema.receptors[neuron] for neuron in names}, ""
+                alone = {
+                    n: f"{input.name} {x}" if input.is_cut else schema.receptors[n]
+                    for n, x in names.items()
+                }
+                names, title = alone, ""
             letters = max(map(len, names.values())) + 4 * (self.path.excitation is not None)
             with graph.subgraph(name=f"cluster_{index}") as group:
                 group.attr(label=title, labeljust="c", margin="6", fontcolor=style.MUTED)
@@ -159,12 +170,18 @@ class _Drawing:
         )
 
     def _caption(self, neuron: int) -> str:
-        """A long formula gives way to its operator, since the synapses show the operands."""
+        """As written. A long formula gives way to its operator; the synapses show the rest."""
         name, role = self.network.names[neuron], self.path.view.roles[neuron]
-        if len(name) <= _LINE_LENGTH or role not in _OPERATORS or name in self._given_names:
+        if role not in _OPERATORS or name in self._given_names:
+            return name
+        view, node = self.path.view, self.path.view.nodes.get(neuron)
+        if node is not None and (phrase := view.written.phrases.get(node)):
+            if len(words := view.written.quote(phrase)) <= _LINE_LENGTH or not phrase.parts:
+                return words
+        elif len(name) <= _LINE_LENGTH and not _RANGE.search(name):
             return name
         quorum = role is Role.QUORUM and re.match(r"atleast\((\d+)", name)
-        return f"at least {quorum[1]}" if quorum else _OPERATORS[role]
+        return f"at least {quorum[1]} of …" if quorum else _OPERATORS[role]
 
     @cached_property
     def _given_names(self) -> set[str]:
@@ -234,9 +251,9 @@ def _align(graph: Digraph, rank: str, neurons: list[int]) -> None:
 
 
 def _wrapped(name: str) -> str:
-    """A long name on several lines, broken after an operator."""
-    lines = [""]
-    for word in re.split(r"(?<=[&|])", shortened(name)):
+    """A long name on several lines, broken after an operator, a space or an underscore."""
+    lines, words = [""], re.split(r"(?<=[&|_ ])", shortened(name))
+    for word in words if len(name) > _UNBROKEN_LENGTH else [name]:
         if lines[-1] and len(lines[-1] + word) > _LINE_LENGTH:
             lines.append("")
         lines[-1] += word

@@ -6,19 +6,19 @@ from rulenet.errors import listing, printable
 from rulenet.explain.explanation import Account, Explanation, Objection, Pivot
 from rulenet.explain.grounds import Ground
 from rulenet.explain.paths import CHAINS_LISTED, MOST_COUNTED, Chains, ExcitationPath
+from rulenet.explain.sentences import noted, number
 from rulenet.explain.ticks import Tick
 
 MARKS = {True: "✓", False: "✗", None: "?"}
-_PREFIXES = {"guard": "given", "rival": "unless"}
+_PREFIXES = {"guard": "given {1} ({0})", "else": "else ({0}): unless {1}"}
 _NEURONS_SHOWN = 60
 _CHAIN_SHOWN = 16
 _RIVALS_SHOWN = 4
 
 
 def explanation_text(explanation: Explanation) -> str:
-    accounts = {account.output: account for account in explanation.outputs}
     paragraphs = [_account(account) for account in explanation.outputs]
-    paragraphs += [_objection(o, accounts[o.output]) for o in explanation.why_not]
+    paragraphs += [_objection(objection) for objection in explanation.why_not]
     notes = []
     if explanation.through_logic:
         notes.append(
@@ -57,10 +57,6 @@ def ticks_text(ticks: Sequence[Tick]) -> str:
             changes[_NEURONS_SHOWN:] = [f"and {len(changes) - _NEURONS_SHOWN:,} more"]
         lines.append(f"tick {tick}: {', '.join(changes) or 'nothing changes'}")
     return _joined(lines)
-
-
-def number(value: float) -> str:
-    return f"{value + 0.0:.3g}"
 
 
 def line_numbers(lines: Sequence[int]) -> str:
@@ -105,6 +101,7 @@ def _account(account: Account) -> Iterator[str]:
     remarks = [account.status, *["estimated"] * account.estimated]
     remarks += [f"needs {listing(account.needs)}"] if account.needs else []
     decision = "no decision" if account.needs else account.decision
+    yield account.reason
     yield f"{account.output}: {decision} ({', '.join(remarks)})"
     for ground in account.grounds:
         yield from _tree(ground, "  ")
@@ -120,9 +117,6 @@ def _account(account: Account) -> Iterator[str]:
 
 def _pivot(pivot: Pivot, account: Account) -> Iterator[str]:
     effect = "settle" if account.needs else "change"
-    if not pivot.chance:
-        yield f"  no one input would {effect} it if known; {pivot.input} moves the scores most"
-        return
     yield f"  knowing {pivot.input} is likeliest to {effect} it ({pivot.chance:.0%}):"
     values: dict[str, list[str]] = {}
     for outcome in pivot.outcomes:
@@ -131,43 +125,30 @@ def _pivot(pivot: Pivot, account: Account) -> Iterator[str]:
         yield f"    {pivot.input} = {listing(alike)} → {decision}"
 
 
-def _objection(objection: Objection, account: Account) -> Iterator[str]:
-    ground, reasons = objection.ground, []
-    if objection.won:
-        reasons.append("it did win")
-    elif ground.holds is None:
-        reasons.append(f"it still could, once this is known: {listing(account.needs)}")
-    elif ground.excitation > 0 and not account.needs:
-        best = number(max(account.undecided, *account.scores.values()))
-        reasons.append(
-            f"it scores {number(ground.excitation)} against {best} for {account.decision}"
-        )
-    if objection.died_at:
-        verb = "fails" if ground.excitation > 0 else "died"
-        reasons.append(f"the signal {verb} at {listing(objection.died_at)}")
-    if objection.yields_to:
-        reasons.append(f"it gives way to {listing(objection.yields_to)}")
-    fallback = "too little excites it" if ground.parts else "no rule concludes it"
-    yield f"why not {objection.decision}: {'; '.join(reasons) or fallback}"
-    yield from _tree(ground, "  ")
+def _objection(objection: Objection) -> Iterator[str]:
+    yield objection.reason
+    yield from _tree(objection.ground, "  ")
 
 
 def _tree(ground: Ground, indent: str) -> Iterator[str]:
     """A condition of plain events takes one line, and names those that are excited."""
-    text, level = ground.text, number(ground.excitation)
+    text, level = noted(ground.text, ground.value), _level(ground)
     if ground.kind == "rule":
         text = f"{line_numbers(ground.lines)}: {text}"
+    elif ground.kind == "rival":
+        text = f"unless {text}"
     elif ground.kind in _PREFIXES:
-        text = f"{_PREFIXES[ground.kind]} {text}"
+        text = _PREFIXES[ground.kind].format(line_numbers(ground.lines), text)
     elif ground.weight is not None:
         level += f" × {ground.weight:+.3g}"
     if ground.kind == "synapse" and ground.lines:
         level += f"  ({line_numbers(ground.lines)})"
-    line = f"{indent}{MARKS[ground.holds]} {text}  {level}"
-    if ground.kind in ("condition", "guard") and (events := _events(ground)) is not None:
-        excited = [
-            f"{event.text} {number(event.excitation)}" for event in events if event.excitation
-        ]
+    line = f"{indent}{MARKS[ground.holds]} {text}{level}"
+    if ground.value and all(part.kind == "condition" for part in ground.parts):
+        yield line
+        return
+    if ground.operator and (events := _events(ground)) is not None:
+        excited = [f"{x.text} {_level(x).strip()}".strip() for x in events if x.excitation]
         yield f"{line}  ({listing(excited)})" if excited else line
         return
     yield line
@@ -177,11 +158,24 @@ def _tree(ground: Ground, indent: str) -> Iterator[str]:
         yield f"{indent}  and {ground.omitted:,} more"
 
 
+def _level(ground: Ground) -> str:
+    """Nothing where the mark says it all."""
+    level = number(ground.excitation)
+    plain = ground.kind != "synapse" and level in ("0", "1")
+    return "" if plain or (ground.holds is None and ground.kind != "decision") else f"  {level}"
+
+
 def _events(ground: Ground) -> list[Ground] | None:
-    """The leaves of a condition, unless it reads a conclusion that has rules to show."""
+    """The leaves of a condition, unless one has a value to tell or rules to show."""
     leaves: dict[str, Ground] = {}
     for part in ground.parts:
-        below = None if part.kind != "condition" else _events(part) if part.parts else [part]
+        below = (
+            None
+            if part.kind != "condition" or part.value
+            else _events(part)
+            if part.parts
+            else [part]
+        )
         if below is None:
             return None
         leaves |= {leaf.text: leaf for leaf in below}

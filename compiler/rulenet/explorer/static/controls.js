@@ -10,22 +10,32 @@ const EVENT_LABELS = new Map([
 
 const labelOf = (event) => EVENT_LABELS.get(event.name) ?? event.name;
 
+const plain = (cells) =>
+  Object.fromEntries(
+    cells.map(([name, cell]) => [name, cell instanceof Map ? Object.fromEntries(cell) : cell]),
+  );
+
 export class Controls {
   #controls = new Map();
+  #chosen = new Map(); // the cells that the user gave, also those of inputs that have since gone
 
   constructor(element, onChange) {
     Object.assign(this, { element, onChange });
   }
 
-  /** An input that was there before keeps as much of its cell as still makes sense. */
+  /** Each input takes as much of the cell that was chosen for it as makes sense. */
   build(inputs) {
     const earlier = this.#controls;
     this.#controls = new Map();
     for (const input of inputs) {
       const old = earlier.get(input.name);
       const same = old && JSON.stringify(old.input) === JSON.stringify(input);
-      const control = same ? old : new KINDS[input.kind](input, this.onChange);
-      if (!same) control.set(old ? control.adopted(old) : input.cell);
+      const onChoose = (cell) => {
+        this.#chosen.set(input.name, cell);
+        this.onChange();
+      };
+      const control = same ? old : new KINDS[input.kind](input, onChoose);
+      if (!same) this.#restore(control);
       this.#controls.set(input.name, control);
     }
     const focused = document.activeElement;
@@ -37,15 +47,30 @@ export class Controls {
   }
 
   get case() {
-    const plain = (cell) => (cell instanceof Map ? Object.fromEntries(cell) : cell);
-    return Object.fromEntries([...this.#controls].map(([name, { cell }]) => [name, plain(cell)]));
+    return plain([...this.#controls].map(([name, { cell }]) => [name, cell]));
+  }
+
+  get chosen() {
+    return plain([...this.#chosen]);
+  }
+
+  set chosen(cells) {
+    const revived = (cell) => (cell instanceof Object ? new Map(Object.entries(cell)) : cell);
+    this.#chosen = new Map(Object.entries(cells).map(([name, cell]) => [name, revived(cell)]));
+    for (const control of this.#controls.values()) this.#restore(control);
   }
 
   /** Inputs that the situation does not name become blank. */
   load(situation) {
     const cells = new Map(Object.entries(situation));
-    for (const [name, control] of this.#controls) control.set(cells.get(name) ?? null);
+    this.#chosen = new Map([...this.#controls.keys()].map((x) => [x, cells.get(x) ?? null]));
+    for (const [name, control] of this.#controls) control.set(this.#chosen.get(name));
     this.onChange();
+  }
+
+  #restore(control) {
+    const { name, cell } = control.input;
+    control.set(this.#chosen.has(name) ? control.adopted(this.#chosen.get(name)) : cell);
   }
 
   /** Only the server knows what a number does to its receptors. */
@@ -66,10 +91,6 @@ class Control {
     this.element = h("div.control", { role: "group", ariaLabel: input.name }, this.head);
   }
 
-  adopted(old) {
-    return old.input.kind === this.input.kind ? old.cell : null;
-  }
-
   set(cell) {
     this.cell = cell;
     this.element.classList.toggle("blank", cell === null);
@@ -79,22 +100,26 @@ class Control {
 
   choose(cell) {
     this.set(cell);
-    this.onChange();
+    this.onChange(cell);
   }
 
   button(text, cell) {
     return h("button", { title: text, onclick: () => this.choose(cell) }, text);
   }
 
-  /** A label, a slider from 0 to 1 and its reading. */
+  /** A label, a slider from 0 to 1 and its reading, which can be typed. */
   confidence(label, name, onSlide) {
     const slider = h("input", { type: "range", min: 0, max: 1, step: 0.01 });
     slider.ariaLabel = `confidence in ${name}`;
     slider.oninput = () => onSlide(slider.valueAsNumber);
-    const reading = h("span.level");
+    const reading = h("input.level", { type: "text", inputMode: "decimal", placeholder: "?" });
+    reading.ariaLabel = `type ${name}`;
+    // What is no number goes to the server as it is, which reads `5%` and says what it cannot.
+    reading.oninput = () => onSlide(isNaN(reading.value) ? reading.value : Number(reading.value));
     const show = (level) => {
-      slide(slider, level);
-      reading.textContent = this.cell === null ? "?" : number(Number(level.toFixed(2)));
+      if (!isNaN(level)) slide(slider, level);
+      if (reading === document.activeElement) return;
+      reading.value = this.cell === null ? "" : isNaN(level) ? level : number(Number(level), 4);
     };
     return { label, show, element: h("div.event", {}, label, slider, reading) };
   }
@@ -109,8 +134,12 @@ class Flag extends Control {
     this.element.append(this.row.element);
   }
 
+  adopted(cell) {
+    return cell instanceof Map ? null : cell;
+  }
+
   show(cell) {
-    const level = Number(cell ?? 0.5);
+    const level = isNaN(cell) ? cell : Number(cell ?? 0.5);
     [this.yes.ariaPressed, this.no.ariaPressed] = [level === 1, level === 0];
     this.row.show(level);
   }
@@ -130,8 +159,7 @@ class Events extends Control {
     this.element.append(fold);
   }
 
-  adopted(old) {
-    const cell = super.adopted(old);
+  adopted(cell) {
     if (!(cell instanceof Map)) return cell;
     const kept = this.input.events.filter(({ name }) => cell.get(name));
     return kept.length ? new Map(kept.map(({ name }) => [name, cell.get(name)])) : null;
@@ -180,8 +208,8 @@ class Group extends Events {
     this.addEvents();
   }
 
-  adopted(old) {
-    const cell = super.adopted(old);
+  adopted(chosen) {
+    const cell = super.adopted(chosen);
     return cell instanceof Map || this.input.events.some((e) => e.cell === cell) ? cell : null;
   }
 
@@ -194,7 +222,8 @@ class Group extends Events {
 class Quantity extends Events {
   constructor(input, onChange) {
     super(input, onChange);
-    this.field = h("input", { type: "text", ariaLabel: `value of ${input.name}` });
+    this.field = h("input.cell", { type: "text", ariaLabel: `value of ${input.name}` });
+    if (input.type === "date") this.field.placeholder = "YYYY-MM-DD";
     this.field.oninput = () => this.choose(this.field.value || null);
     this.head.append(this.field, this.blank);
     if (input.scale) {

@@ -4,6 +4,7 @@ import { $, counted, fill, h, prose, sourceLine } from "./dom.js";
 
 const FAILING = ["gap", "conflict"];
 const RULES_SHOWN = 3;
+const FINDINGS_SHOWN = 10; // at first, and with each click for more
 
 export function showNeuron(neuron, onDraw) {
   if (!neuron) {
@@ -47,8 +48,40 @@ export function showFindings(report, trained, onLoad) {
   fill(
     $("findings"),
     notes.map((note) => note && h("p.note", {}, note)),
-    findings.map((found) => finding(found, onLoad)),
+    findings.length > 0 && filtered(findings, onLoad),
   );
+}
+
+/** A count for each kind, which narrows the list to it, and a search of their words. */
+function filtered(findings, onLoad) {
+  const list = h("div");
+  const search = h("input", { type: "text", ariaLabel: "Filter findings", placeholder: "filter" });
+  const counts = [...Map.groupBy(findings, (found) => found.kind)].map(([kind, { length }]) =>
+    h("button", { value: kind, onclick: () => narrow(kind) }, `${length} ${kind}`),
+  );
+  let only = null;
+  const narrow = (kind) => {
+    only = kind === only ? null : kind;
+    for (const button of counts) button.ariaPressed = button.value === only;
+    show(FINDINGS_SHOWN);
+  };
+  const show = (most) => {
+    const words = search.value.toLowerCase();
+    const fits = ({ kind, message, condition, rules }) =>
+      kind === (only ?? kind) &&
+      [message, condition, ...rules].join(" ").toLowerCase().includes(words);
+    const fitting = findings.filter(fits);
+    const left = fitting.length - most;
+    fill(
+      list,
+      fitting.slice(0, most).map((found) => finding(found, onLoad)),
+      left > 0 && h("button", { onclick: () => show(most + FINDINGS_SHOWN) }, `${left} more`),
+      !fitting.length && h("p.note", {}, "No finding fits."),
+    );
+  };
+  search.oninput = () => show(FINDINGS_SHOWN);
+  show(FINDINGS_SHOWN);
+  return [h("div.filters", {}, counts, findings.length > 1 && search), list];
 }
 
 function finding({ kind, message, help, condition, lines, rules, situation }, onLoad) {

@@ -29,10 +29,10 @@ export class Diagram {
     Object.assign(this, { legend, onChoose, viewport: new Viewport(element) });
   }
 
-  show({ svg: text, names }) {
+  show({ svg: text, names }, keepView) {
     const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
     for (const title of svg.querySelectorAll("title")) title.remove();
-    this.viewport.show(svg);
+    this.viewport.show(svg, keepView);
     // All are measured before any is changed, so that the browser lays the page out once.
     const measured = [...svg.querySelectorAll(".neuron, .cluster")].map((group) => {
       const outline = group.querySelector("polygon, ellipse, path");
@@ -104,7 +104,11 @@ export class Diagram {
       tabIndex: 0,
       role: "button",
       onclick: () => this.onChoose(name),
-      onkeydown: (event) => ["Enter", " "].includes(event.key) && this.onChoose(name),
+      onkeydown: (event) => {
+        if (!["Enter", " "].includes(event.key)) return;
+        event.preventDefault();
+        this.onChoose(name);
+      },
     });
     group.onkeyup = (event) => event.key === "Tab" && this.viewport.reveal(group);
     return { group, index, name, badge };

@@ -17,7 +17,13 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const number = (value) => String(Number(value.toPrecision(3)));
+const NOISE = 2e-7; // float32 leaves a sure score that far from 1
+
+/** In three digits, or in as many as keep it from passing for 1. */
+export function number(value, digits = 3) {
+  const rounded = Number(value.toPrecision(digits));
+  return rounded === 1 && value < 1 - NOISE ? number(value, digits + 1) : String(rounded);
+}
 
 export const counted = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;

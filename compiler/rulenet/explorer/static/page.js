@@ -9,6 +9,7 @@ import { showResults } from "./results.js";
 
 const POLL_MS = 400;
 const TICK_MS = 650;
+const ADDRESS_MS = 100; // browsers refuse to rewrite the address as fast as a slider moves
 
 let revision; // of the source, when it was last opened
 let scene; // the last good network
@@ -17,7 +18,10 @@ let report; // of `check`, or null while it runs
 let behind = null; // the neuron whose part is drawn
 let chosen = null; // the neuron that is inspected
 let validCase = {}; // the last one that the server could read
-let playing;
+let picked = {}; // the target from the menu, and the launch of the server that it was picked for
+let launch;
+let leading; // the decision that led when the case was last decided
+let playing, addressing;
 
 const [newestOutline, newestPicture, newestNeuron] = [newestOnly(), newestOnly(), newestOnly()];
 const askScene = (question, body) => ask(question, { scene: scene.id }, body);
@@ -29,24 +33,53 @@ const decide = coalesced(async () => {
     const reply = await askScene("decide", { case: given, behind: drawn?.behind, chosen, tick });
     if (asked !== scene) return;
     validCase = given;
+    document.body.classList.remove("stale");
     fill($("bad-case"));
     controls.showReceptors(reply.receptors);
     showResults(reply, chosen, toggle);
-    if (drawn && drawn === picture) diagram.light(reply);
+    if (drawn && drawn === picture) {
+      diagram.light(reply);
+      follow(reply);
+    }
   } catch (error) {
     if (!(error instanceof Refusal)) return fail(error);
     if (asked === scene) fill($("bad-case"), prose(error.message));
   }
 });
 
-const controls = new Controls($("controls"), decide);
+const controls = new Controls($("controls"), () => {
+  clearTimeout(addressing);
+  addressing = setTimeout(writeAddress, ADDRESS_MS);
+  decide();
+});
 const diagram = new Diagram($("diagram"), $("legend"), toggle);
+
+function writeAddress() {
+  history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(controls.chosen))}`);
+}
+
+function readAddress() {
+  try {
+    controls.chosen = JSON.parse(decodeURIComponent(location.hash.slice(1)));
+  } catch {
+    controls.chosen = {};
+  }
+}
+
+/** A part moves on to a new winner, and an excerpt to the chain that is now the strongest. */
+function follow(reply) {
+  const changed = leading !== reply.leading;
+  leading = reply.leading;
+  if (scene.large && changed && !chosen && behind !== leading) draw(leading);
+  else if (!$("redraw").hidden && !(reply.strongest in picture.names)) draw(behind);
+}
 
 async function open() {
   $("notice").textContent = "compiling…";
-  const reply = await newestOutline(ask("outline", scene && { target: $("target").value }));
+  const reply = await newestOutline(ask("outline", picked));
   $("notice").textContent = "";
-  revision = reply.revision;
+  ({ revision, launch } = reply);
+  if (picked.launch !== launch) picked = {};
   $("name").textContent = reply.name;
   document.title = `${reply.name} · rulenet`;
   if (!scene || !reply.fault || scene.outdated) show(reply.scene, reply.fault);
@@ -56,7 +89,7 @@ async function open() {
 }
 
 function show(outline, fault) {
-  const wanted = fault && scene ? $("target").value : outline.target;
+  const wanted = (fault && picked.target) || outline.target;
   [scene, report, validCase] = [outline, null, {}];
   const size = [counted(scene.neurons, "neuron"), counted(scene.synapses, "synapse")];
   if (scene.trained) size.push(`trained by ${scene.trained}`);
@@ -75,8 +108,8 @@ async function draw(neuron) {
   const asked = scene;
   const drawn = await newestPicture(askScene("draw", { case: validCase, behind: neuron }));
   if (asked !== scene) return;
+  diagram.show(drawn, !picture && drawn.behind === behind);
   [picture, behind] = [drawn, drawn.behind];
-  diagram.show(picture);
   const parts = [...new Set([...scene.decisions, behind ?? scene.decisions[0]])];
   fill(
     $("behind"),
@@ -115,7 +148,8 @@ function toggle(neuron) {
 function setTick(tick) {
   slide($("tick"), tick);
   const settled = $("tick").value === $("tick").max;
-  $("tick-name").value = settled ? "settled" : `tick ${$("tick").value}${scene.chances ? ", under gates" : ""}`;
+  const name = `tick ${$("tick").value}${scene.chances ? ", under gates" : ""}`;
+  $("tick-name").value = settled ? "settled" : name;
   if (settled) stop();
   decide();
 }
@@ -134,10 +168,11 @@ function stop() {
 
 /** The next poll opens the source again. */
 function fail(error) {
-  if (error instanceof Outdated) scene.outdated = true;
-  else
-    $("notice").textContent = error instanceof Refusal ? error.message : "the server has stopped";
-  if (!(error instanceof Refusal)) revision = null;
+  if (error instanceof Refusal) return ($("notice").textContent = error.message);
+  revision = null;
+  if (scene) scene.outdated = true;
+  if (error instanceof Outdated) return;
+  document.body.classList.add("stale");
 }
 
 async function poll() {
@@ -154,7 +189,15 @@ async function poll() {
   }
 }
 
-$("target").onchange = open;
+readAddress();
+addEventListener("hashchange", () => {
+  readAddress();
+  if (scene) decide();
+});
+$("target").onchange = () => {
+  picked = { target: $("target").value, launch };
+  open();
+};
 $("behind").onchange = () => draw($("behind").value || null);
 $("redraw").onclick = () => draw(behind);
 $("clear").onclick = () => controls.load({});

@@ -1,13 +1,13 @@
 // The ranked decisions of each output, and their explanation.
 
-import { $, fill, h, number } from "./dom.js";
+import { $, fill, h, number, prose } from "./dom.js";
 
 const MARKS = new Map([
   [true, ["holds", "✓"]],
   [false, ["fails", "✗"]],
   [null, ["open", "?"]],
 ]);
-const PREFIXES = { guard: "given ", rival: "unless " };
+const PREFIXES = { guard: "given ", else: "else, unless ", rival: "unless " };
 
 export function showResults({ explanation, rankings, payoff }, chosen, onChoose) {
   const focused = document.activeElement.closest("#outputs button")?.value;
@@ -17,8 +17,13 @@ export function showResults({ explanation, rankings, payoff }, chosen, onChoose)
       "article.output",
       { ariaLabel: account.output },
       verdict(account),
+      h("p.reason", {}, prose(account.reason)),
       ranking(account, rankings[i], chosen, onChoose),
-      objection && [h("h4", {}, `Why not ${objection.decision}`), tree(partsOf(objection.ground))],
+      objection && [
+        h("h4", {}, `Why not ${objection.decision}`),
+        h("p.reason.objection", {}, prose(objection.reason)),
+        tree(partsOf(objection.ground)),
+      ],
       account.grounds.map((ground) => [h("h4", {}, heading(ground)), tree(partsOf(ground))]),
       pivot(account),
     );
@@ -42,7 +47,7 @@ function verdict({ output, decision, status, needs, estimated }) {
   ];
 }
 
-function ranking(account, { entries, nothing }, chosen, onChoose) {
+function ranking(account, { entries, rest, nothing }, chosen, onChoose) {
   const top = Math.max(1, account.undecided, ...entries.map((entry) => entry.score));
   const cells = (value, score) => {
     const bar = h("span.bar");
@@ -57,10 +62,16 @@ function ranking(account, { entries, nothing }, chosen, onChoose) {
     };
     return h(won ? "button.rank.won" : "button.rank", properties, cells(value, score));
   });
-  const hidden = entries.length && Object.keys(account.scores).length - entries.length;
+  const menu = () =>
+    h(
+      "select.rest",
+      { ariaLabel: `more values of ${account.output}`, onchange: (e) => onChoose(e.target.value) },
+      new Option(`${rest.length} more`, ""),
+      rest.map(([value, neuron]) => new Option(value, neuron)),
+    );
   return [
     rows,
-    hidden > 0 && h("div.rank.muted", {}, `${hidden} more`),
+    rest.length > 0 && menu(),
     nothing && h("div.rank.muted", {}, cells(nothing, account.undecided)),
   ];
 }
@@ -71,9 +82,11 @@ function heading({ holds, text }) {
 
 const partsOf = (ground) => (ground.parts.length ? ground : { parts: [ground] });
 
-/** The diagram already spells out a condition of plain events. */
+/** The diagram already spells out a condition of plain events, but not the case's values. */
 const isPlain = (ground) =>
-  ground.parts.every((part) => part.kind === "condition" && isPlain(part));
+  ground.parts.every(
+    (part) => part.kind === "condition" && (ground.value || (!part.value && isPlain(part))),
+  );
 
 function tree({ parts, omitted }) {
   const items = parts.map((ground) => {
@@ -87,9 +100,10 @@ function tree({ parts, omitted }) {
       h(
         "span",
         {},
-        ground.kind === "rule" && h("span.line", {}, `line ${ground.lines[0]}`),
+        ground.kind !== "synapse" && ground.lines[0] && h("span.line", {}, `line ${ground.lines[0]}`),
         PREFIXES[ground.kind],
         h("code", {}, ground.text),
+        ground.value && h("span.muted", {}, ` (${ground.value})`),
       ),
       h("span.level", {}, number(ground.excitation) + weight),
     );
@@ -99,7 +113,7 @@ function tree({ parts, omitted }) {
 }
 
 function pivot({ pivots: [first], needs }) {
-  if (!first?.chance) return null;
+  if (!first) return null;
   const effect = needs.length ? "settle" : "change";
   const chance = `${Math.round(100 * first.chance)}%`;
   return h(

@@ -1,6 +1,7 @@
 // Pans and zooms the SVG inside an element, by pointer, wheel and keys.
 
 const FIT_SCALE = 1.7; // at most, so that a tiny network does not fill the screen
+const READABLE_SCALE = 0.85; // at least, at first, so that the names can be read
 const SCALES = [0.02, 8];
 const DRAG = 4; // pixels that tell a drag from a click
 const PANS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
@@ -8,30 +9,33 @@ const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };
 
 export class Viewport {
   #view = { x: 0, y: 0, scale: 1 };
-  #fitted = true;
+  #fitted = READABLE_SCALE; // the least scale of the last fit, or null once the view has moved
 
   constructor(element) {
     this.element = element;
-    new ResizeObserver(() => (this.#fitted ? this.fit() : this.#apply())).observe(element);
+    new ResizeObserver(() => this.#refresh()).observe(element);
     element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     element.addEventListener("pointerdown", (event) => this.#drag(event));
     element.addEventListener("keydown", (event) => this.#key(event));
   }
 
-  show(svg) {
+  show(svg, keepView) {
     const { width, height } = svg.viewBox.baseVal;
     Object.assign(this, { svg, width, height });
     this.element.replaceChildren(svg);
-    this.fit();
+    if (!keepView) this.#fitted = READABLE_SCALE;
+    this.#refresh();
   }
 
-  fit() {
+  /** What is too wide at the least scale keeps its right edge, where the decisions are, in sight. */
+  fit(leastScale = 0) {
     if (!this.svg) return;
     const { clientWidth: width, clientHeight: height } = this.element;
-    const scale = Math.min(width / this.width, height / this.height, FIT_SCALE);
-    const [x, y] = [(width - scale * this.width) / 2, (height - scale * this.height) / 2];
-    this.#move({ x, y, scale });
-    this.#fitted = true;
+    const whole = Math.min(width / this.width, height / this.height, FIT_SCALE);
+    const scale = Math.max(whole, leastScale);
+    const [across, down] = [width - scale * this.width, height - scale * this.height];
+    this.#move({ x: Math.min(across, across / 2), y: down / 2, scale });
+    this.#fitted = leastScale;
   }
 
   zoom(factor, atX = this.element.clientWidth / 2, atY = this.element.clientHeight / 2) {
@@ -57,8 +61,13 @@ export class Viewport {
   }
 
   #move(view) {
-    [this.#view, this.#fitted] = [view, false];
+    [this.#view, this.#fitted] = [view, null];
     this.#apply();
+  }
+
+  #refresh() {
+    if (this.#fitted === null) this.#apply();
+    else this.fit(this.#fitted);
   }
 
   #apply() {
