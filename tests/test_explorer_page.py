@@ -82,7 +82,7 @@ def test_the_uncertain_row_ranks_r5_first_without_a_new_layout(visit):
     expect(page.locator(".synapse.winning")).to_have_count(10)
     expect(neuron(page, "R4")).not_to_contain_class("lit")
     assert svg.evaluate("svg => svg.isConnected")
-    assert {url.split("?")[0].rsplit("/")[-1] for url in asked} <= {
+    assert {url.split("?")[0].rsplit("/")[-1] for url in asked if "/api/" in url} <= {
         "decide",
         "revision",
         "findings",

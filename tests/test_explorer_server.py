@@ -9,7 +9,7 @@ import rulenet
 from conftest import EXAMPLES
 from exploring import exploring
 from rulenet.explorer import picture
-from rulenet.explorer.scene import Scene, control
+from rulenet.explorer.scene import Scene, controls
 from rulenet.explorer.source import Source
 
 FIVE = EXAMPLES / "five.rules"
@@ -124,7 +124,7 @@ def test_too_large_a_part_is_cut_to_its_most_excited_chains():
 )
 def test_a_slider_stays_inside_the_ranges(declaration, scale):
     model = rulenet.compile(f"input x: {declaration}\nif x < 5 then y")
-    assert tuple(control(model.compiled.schema.inputs[0])["scale"].values()) == pytest.approx(scale)
+    assert tuple(next(controls(model.compiled.schema))["scale"].values()) == pytest.approx(scale)
 
 
 def test_a_neuron_shows_the_whole_of_a_rule_that_wraps():

@@ -18,7 +18,7 @@ ORDER = """
     explain checking diagnosis render
     learning exporters feedback
     model sklearn cluster __init__
-    explorer cli __main__
+    explorer editor cli __main__
 """
 
 

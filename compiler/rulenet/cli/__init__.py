@@ -30,6 +30,8 @@ COMMANDS = {
     "import": "compiling",
     "export": "compiling",
     "explore": "inspecting",
+    "fmt": "editing",
+    "lsp": "editing",
     "recall": "learning",
 }
 

@@ -1,22 +1,17 @@
 """The file being explored: compiled again, and checked again, whenever it has changed."""
 
 import asyncio
-import json
-import sys
-from asyncio.subprocess import PIPE
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from rulenet.checking.apart import check_apart
 from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
 from rulenet.explorer.scene import Scene
 from rulenet.files import STDIN
 from rulenet.sources import open_source
 from rulenet.target import TARGETS, Target
-
-# -P keeps the working directory off the import path.
-COMMAND = (sys.executable, "-P", "-X", "utf8", "-m", "rulenet", "check", "-", "--json")
 
 
 class Source:
@@ -78,17 +73,5 @@ class Checker:
         if self._search is None or rules != self._rules:
             if self._search is not None:
                 self._search.cancel()
-            self._rules, self._search = rules, asyncio.create_task(_check(rules))
+            self._rules, self._search = rules, asyncio.create_task(check_apart(rules))
         return self._search.result() if self._search.done() else None
-
-
-async def _check(rules: str) -> dict[str, Any]:
-    process = await asyncio.create_subprocess_exec(*COMMAND, stdin=PIPE, stdout=PIPE, stderr=PIPE)
-    try:
-        report, complaint = await process.communicate(rules.encode())
-    finally:
-        if process.returncode is None:
-            process.kill()
-            await process.wait()
-    failure = {"status": "undecided", "error": complaint.decode(errors="replace")}
-    return json.loads(report) if report else failure

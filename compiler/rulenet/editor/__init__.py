@@ -1,0 +1,1 @@
+"""Help with writing rule files: `rulenet fmt` and `rulenet lsp`."""
