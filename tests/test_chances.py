@@ -17,6 +17,7 @@ from conftest import EXAMPLES, REFERENCE
 from oracle import INPUTS, RandomRules
 from rulenet import RulenetError
 from rulenet.engine import Engine
+from rulenet.language.written import Written
 from rulenet.lowering import chances
 from rulenet.runtime.engines import Engines
 
@@ -96,13 +97,19 @@ def test_each_neuron_shows_the_chance_of_its_condition(target):
         shown = np.append(read, np.ones(len(expected) - len(read), bool))
         assert model.paths(case=case).excitation[shown] == pytest.approx(expected[shown], abs=1e-5)
         by_node = expected[gates.compiled.lowered.neurons]
-        by_label = {}
-        for label, chance in zip(model.rulebase.labels, by_node, strict=True):
-            by_label.setdefault(label, []).append(pytest.approx(chance, abs=1e-5))
+        by_text = {}
+        written = Written(model.rulebase)
+        for node, label in enumerate(model.rulebase.labels):
+            by_text.setdefault(label, []).append(pytest.approx(by_node[node], abs=1e-5))
+        for rule in model.rulebase.rules:
+            for phrase in (phrases := [x for c in written.clauses(rule) for x in c.conjuncts]):
+                phrases += phrase.parts
+                chance = pytest.approx(by_node[written.node(phrase)], abs=1e-5)
+                by_text.setdefault(written.quote(phrase), []).append(chance)
         pending = [g for account in model.explain(case).outputs for g in account.grounds]
         for ground in pending:
             pending += ground.parts
-            assert ground.kind == "rule" or ground.excitation in by_label[ground.text]
+            assert ground.kind == "rule" or ground.excitation in by_text[ground.text]
 
 
 def test_equivalent_rules_score_alike():

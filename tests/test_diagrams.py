@@ -72,7 +72,7 @@ def test_names_appear_literally(run, tmp_path, name):
     path = json.loads(run("paths", "odd.rules", "--from", name, "--json").stdout)
     assert path["neurons"][0].removeprefix("g=") == name
     assert name in run("matrix", "odd.rules").stdout
-    assert f"{name}  1" in run("explain", "odd.rules", "-e", name).stdout
+    assert f"✓ {quoted}" in run("explain", "odd.rules", "-e", name).stdout
 
 
 def test_a_large_network_is_refused_but_can_be_cut(run):
@@ -99,7 +99,7 @@ def test_names_appear_literally_in_tooltips(name):
 def test_a_long_formula_is_shown_as_its_outermost_operator():
     model = rulenet.compile("if atleast(2, first, second, third) & fourth | fifth then y")
     dot = model.draw().dot
-    assert (dot.count("<at least 2>"), dot.count("<and>")) == (1, 1)
+    assert (dot.count("<at least 2 of …>"), dot.count("<… &amp; …>")) == (1, 1)
 
 
 def test_weights_that_are_all_alike_are_stated_once():

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -65,6 +66,106 @@ def test_priorities_and_otherwise_give_way():
     model = rulenet.compile("output o: x > y > z\nif a then x\nif b then y\notherwise z")
     explanation = model.explain({"a": 1, "b": 1}, "y,z")
     assert [(o.died_at, o.yields_to) for o in explanation.why_not] == [((), ("x",))] * 2
+
+
+UNSURE = {"car": "sedan", "speed": 115, "raining": 0.7, "load": 0.5}
+
+
+def test_an_else_names_the_branch_before_it(run):
+    words = [word for name, cell in UNSURE.items() for word in ("-e", f"{name}={cell}")]
+    text = run("explain", SPEEDING, *words, "--why-not", "warn").stdout
+    assert "line 15 is an `else`, and `risky | speed >= 130` on line 14 holds" in text
+    assert "line 15: else if speed >= 110" in text and "speed >= 130 (it is 115)" in text
+    assert "It would win with raining = no." in text and "inf" not in text
+
+
+@pytest.mark.parametrize(
+    "written",
+    ["!(b | a)", "not  a", "(n + m) * 2 > 1", "n in [m, 5)", "n not in (1, 2]", "¬!(k != p)", "(a|b) xor b",
+     "atleast(1, b, (a))", "k in {q, p}", "limit > 2", "1 < (n - m)", 'k = "p"'],
+)  # fmt: skip
+def test_conditions_are_quoted_as_written(written):
+    declared = "input a; input b; input n: number; input m: number; input k: p, q; let limit = 3\n"
+    model = rulenet.compile(f"{declared}if (k = q # ( why\n | a) & ({written}) & b then x")
+    case = {"a": 1, "b": 1, "n": 2, "m": 1, "k": "p"}
+    (rule,) = model.explain(case, "x").why_not[0].ground.parts
+    assert [part.text for part in rule.parts] == ["k = q | a", " ".join(written.split()), "b"]
+
+
+def test_a_shortened_formula_looks_shortened():
+    model = rulenet.compile(f"if {' | '.join(f'event_{i}' for i in range(40))} then x")
+    (condition,) = model.explain({"event_39": 1}).outputs[0].grounds[0].parts[0].parts
+    assert re.fullmatch(r"event_0 \| event_1 .* …", condition.text)
+    assert (condition.parts[-1].text, condition.omitted) == ("event_39", 28)
+
+
+def test_a_policy_gives_its_reasons_its_contributions_and_its_shortfall():
+    case = {"fico": 650, "debt": 10, "income": 50, "housing": "renter"}
+    case |= {"born": "1990-06-02", "applied": "2026-06-01"}
+    model = rulenet.load(EXAMPLES / "credit.rules")
+    for given in (case, pl.DataFrame([case])):
+        explanation = model.explain(given, "reasons=several_risks")
+        assert explanation.outputs[2].reason == (
+            "points is 3: +2 because fico in [620, 680) (it is 650); "
+            "+1 because housing != owner (it is renter)."
+        )
+        assert explanation.why_not[0].reason == (
+            "Not reasons=several_risks, because points >= 5 does not hold (it is 3, 2 short). "
+            "It would win with age <= 24 (it is 35)."
+        )
+    assert model.explain(case | {"fico": 600}).outputs[0].reason == (
+        "decision is decline (Score below minimum) because fico < 620 (it is 600)."
+    )
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_changes_that_are_offered_suffice_and_are_the_fewest(seed):
+    rules = RandomRules(seed)
+    model, situations = rulenet.compile(rules.text), rules.situations()
+    case, winning = rules.random.choice(situations), {}
+    for situation in situations:
+        for value in (values := rules.decide(situation)["action"]):
+            winning.setdefault(value, []).extend([situation] * (len(values) == 1))
+    for value in set(rules.concluded["action"].values) - set(rules.decide(case)["action"]):
+        changes = model.explain(case, f"action={value}").why_not[0].changes
+        distances = [sum(x[name] != case[name] for name in case) for x in winning.get(value, [])]
+        assert len(changes) == min(distances, default=0)
+        if changes:
+            lines = [*rules.declarations[: len(rules.inputs)], "output fits"]
+            lines.append(f"if {' & '.join(change.condition for change in changes)} then fits")
+            fits, kept = rulenet.compile("\n".join(lines)), case.keys() - {x.input for x in changes}
+            alike = [x for x in situations if all(x[name] == case[name] for name in kept)]
+            offered = [x for x in alike if fits.decide(x)["fits"]]
+            assert offered and all(x in winning[value] for x in offered)
+
+
+def test_a_rule_that_lacks_much_still_gets_its_changes():
+    rules = (f"if {' & '.join(f'{x}{i}' for i in range(8))} then {x}_wins" for x in "abcdef")
+    assert len(rulenet.compile("\n".join(rules)).explain({}, "f_wins").why_not[0].changes) == 8
+
+
+def test_no_change_is_offered_that_would_move_another_input_too():
+    model = rulenet.compile("if n > 5 & n * 2 < 4 then x\nif a then y")
+    assert model.explain({"n": 1, "a": 0}, "x").why_not[0].changes == ()
+
+
+def test_knowing_is_offered_only_for_what_is_unknown_and_matters():
+    model = rulenet.load(SPEEDING)
+    known = model.explain({"car": "truck", "speed": 95, "raining": 0, "load": 4})
+    assert known.outputs[1].status == "uncertain" and "know" not in str(known)
+    assert "know" not in str(model.explain(UNSURE | {"raining": 0.999}))
+
+
+@pytest.mark.parametrize("confidence", [1, 0.9])
+def test_a_settled_answer_has_the_best_score(confidence):
+    case = {"A2": confidence, "B2": 1, "C": None}
+    (account,) = rulenet.load(FIVE, "fuzzy").explain(case).outputs
+    assert (account.decision, account.scores["R5"]) == ("R5", pytest.approx(confidence))
+    assert account.undecided == pytest.approx(1 - confidence)
+
+
+def test_a_score_is_not_rounded_to_certainty():
+    assert "✓ x  0.9996" in str(rulenet.compile("if a then x").explain({"a": 0.9996}))
 
 
 def test_a_trained_network_names_its_strong_synapses():

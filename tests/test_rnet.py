@@ -1,6 +1,7 @@
 """Saved networks: those of every release open, and damaged ones are refused."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -43,6 +44,12 @@ def test_version_1_opens_whole(target, score):
 RELEASED = json.loads((FIXTURES / "v1" / "expected.json").read_text("utf-8"))
 
 
+def figures(lines):
+    """The mark and score of each decision, and each line of scores. A plain 0 or 1 is left out."""
+    told = (line for line in lines if re.match(r"  ([✓✗]|scores:) ", line))
+    return [re.sub(r"  [01]$", "", line) for line in told]
+
+
 @pytest.mark.parametrize("name", RELEASED)
 @pytest.mark.parametrize("saved_again", [False, True])
 def test_version_1_has_the_releases_rows_and_explanations(name, saved_again, tmp_path):
@@ -56,9 +63,10 @@ def test_version_1_has_the_releases_rows_and_explanations(name, saved_again, tmp
         explanation = repr(model.explain(known["case"], model.decisions[0])).split("\n")
         if name == "probability":  # its conditions have gained their chances, and false its score
             expected = expected | {"inspect.score": expected["inspect=true"]}
-            assert explanation[0] == known["explanation"][0]
-        elif name != "reworded":  # its text has gained quotes
-            assert explanation == known["explanation"]
+        # The wording has changed since, but not the answers or the decisions' scores.
+        assert explanation[1] == known["explanation"][0]
+        if name not in ("probability", "reworded"):
+            assert figures(explanation) == figures(known["explanation"])
         assert row == pytest.approx(expected)
 
 

@@ -113,4 +113,4 @@ def test_a_conflict_shows_both_sides_and_a_blank_is_named():
 def test_the_condition_that_failed_is_named():
     model = rulenet.compile("if employed & score >= 700 then approve\notherwise decline")
     explanation = str(model.explain({"employed": 1, "score": 650}, why_not="approve"))
-    assert "✓ employed" in explanation and "✗ score=[700, inf)" in explanation
+    assert "✓ employed" in explanation and "✗ score >= 700 (it is 650)" in explanation

@@ -34,15 +34,16 @@ def _lines(text: str, tree: ParseTree) -> list[_Line]:
     for statement in tree.children:
         if isinstance(statement, Token):  # a `;`, which a line break replaces
             continue
-        depths, before = _depths(statement), None
+        depths = _depths(statement)
+        before: tuple[Token, ParseTree] | None = None
         for token, parent in tokens_of(statement):
             depth = depths[token.start_pos] if before else 0
             _add_gap(lines, text[end : token.start_pos], depth)
             if lines[-1].code and not before:
                 lines.append(_Line())
             word = token.lower() if is_keyword(token) and parent.data != "word" else token
-            space = before and lines[-1].code and _spaced(*before, token, parent, statement)
-            lines[-1].code += f" {word}" if space else word
+            space = before is not None and _spaced(*before, token, parent, statement)
+            lines[-1].code += f" {word}" if space and lines[-1].code else word
             before, end = (token, parent), token.end_pos or 0
     _add_gap(lines, text[end:], 0)
     return lines

@@ -47,7 +47,8 @@ class Symbols:
         vocabulary = Vocabulary(file, problems)
         self._owners, self._bare = vocabulary.owners, vocabulary.bare
         kinds = dict.fromkeys(self._owners, "conclusion")
-        kinds |= {x.name: "input" for x in (*vocabulary.inputs, *vocabulary.operands)}
+        kinds |= {x.name: "input" for x in vocabulary.inputs}
+        kinds |= {x.name: "input" for x in vocabulary.operands}
         kinds |= {x.name: "output" for x in vocabulary.outputs}
         kinds |= {x.name.value: "let" for x in file.lets}
         self._names = {name: Symbol(kind, name) for name, kind in kinds.items()}

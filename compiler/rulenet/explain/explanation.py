@@ -108,11 +108,12 @@ class Explainer:
             Remedies(evaluator, evidence, options),
         )
         accounts, objections = [], []
+        filling, settled = self._filling(evidence)
         needs = {} if dag is None else evaluator.why.needs(evidence, answers)
         for index, values in enumerate(self._schema.output_slices):
             output, status = self._schema.outputs[index], answers.outputs[index].status[0]
             scores, decisions = (
-                self._scores(evidence, answers, index),
+                filling.scores[0] if filling and settled[index] else answers.scores[0],
                 range(values.start, values.stop),
             )
             winners = (np.flatnonzero(answers.winners(index)[0]) + values.start).tolist()
@@ -148,7 +149,11 @@ class Explainer:
                 won = decision in winners
                 ground = _scored(grounds, scores, decision, won, incomplete)
                 objections.append(
-                    _objection(account, ground, () if won else remedies.of(index, decision))
+                    _objection(
+                        account,
+                        ground,
+                        () if won else remedies.of(index, decision, grounds.lacking(decision)),
+                    )
                 )
         through_logic = dag is not None and evaluator.target.bar is None
         estimated = bool(by_chance and evaluator.engines.neuron_chances.estimated.any())
@@ -156,16 +161,18 @@ class Explainer:
             tuple(accounts), tuple(objections), through_logic, trials.untried, estimated
         )
 
-    def _scores(self, evidence: Evidence, answers: Answers, output: int) -> Array:
-        """An answer that no blank can change has the scores of a filling, so it is seen to win."""
-        scores: Array = answers.scores[0]
-        if self._dag and evidence.blank.any() and not self._evaluator.target.chances:
-            settled = self._evaluator.answers(evidence).complete(output)[0]
-            if settled:
-                firsts = [evidence.unknown[0, at].argmax() for at in self._schema.input_slices]
-                filled = evidence.filled(self._schema, np.array(firsts))
-                scores = self._evaluator.answers(filled).scores[0]
-        return scores
+    def _filling(self, evidence: Evidence) -> tuple[Answers | None, list[bool]]:
+        """The answers with the blanks filled in, and a mask of the outputs that no blank changes.
+
+        Those take their scores from it, since on the even spread they could be seen to lose.
+        """
+        evaluator, schema = self._evaluator, self._schema
+        if not self._dag or evaluator.target.chances or not evidence.blank.any():
+            return None, []
+        firsts = np.array([evidence.unknown[0, events].argmax() for events in schema.input_slices])
+        answers = evaluator.answers(evidence)
+        settled = [bool(answers.complete(output)[0]) for output in range(len(schema.outputs))]
+        return evaluator.answers(evidence.filled(schema, firsts)), settled
 
     def _decisions(self, names: Names) -> list[int]:
         network = self._view.network

@@ -61,6 +61,18 @@ class RuleGrounds:
         node = self._rulebase.decisions[decision]
         return self._open[node], max(map(self._match, self._rules_for(node)), default=0.0)
 
+    def lacking(self, decision: int) -> set[int]:
+        """The inputs behind the conditions that its nearest rule fails."""
+        rules, owners = (
+            self._rules_for(self._rulebase.decisions[decision]),
+            self._rulebase.schema.receptor_inputs,
+        )
+        if not rules:
+            return set()
+        rule = max(rules, key=self._match)
+        failing = (node for node in _demands(rule) if not self._holds(node))
+        return {owners[node] for node in self._rulebase.behind(failing) if node < len(owners)}
+
     def _rules_for(self, node: int) -> list[Rule]:
         return [self._rulebase.rules[i] for i in self._rulebase.support.get(node, ())]
 
@@ -68,7 +80,7 @@ class RuleGrounds:
         return None if self._open[node] else self._levels[node] >= self._bar
 
     def _match(self, rule: Rule) -> float:
-        nodes = [*rule.conditions, *([] if rule.guard is None else [rule.guard])]
+        nodes = _demands(rule)
         return sum(self._levels[node] for node in nodes) / max(len(nodes), 1)
 
     def _conclusion(self, node: int, depth: int) -> Ground:
@@ -209,6 +221,9 @@ class SynapseGrounds:
     def nearness(self, decision: int) -> tuple[bool, float]:
         return False, 0.0
 
+    def lacking(self, decision: int) -> set[int]:
+        return set()
+
     def _neuron(self, neuron: int, weight: float | None, depth: int) -> Ground:
         network, excited = self._network, bool(self._excited[neuron])
         name, lines = network.names[neuron], tuple(network.lines[neuron])
@@ -228,6 +243,10 @@ class SynapseGrounds:
         order = np.lexsort((-np.abs(weights), -effects)).tolist()
         telling = int((effects >= effects.max(initial=0) / 10).sum())
         return _with_parts(ground, order, min(telling, SYNAPSES[depth]), part)
+
+
+def _demands(rule: Rule) -> list[int]:
+    return [*rule.conditions, *([] if rule.guard is None else [rule.guard])]
 
 
 def _folded(ground: Ground) -> Ground:

@@ -18,6 +18,7 @@ _NEURONS_RUN = 2**24  # in all trials together
 _SAMPLING_COST = 16
 
 Trial = tuple[tuple[int, int], ...]  # inputs, each with the state that it is put in
+Moves = dict[int, dict[int, float]]  # for each input, how far off each other state is
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,14 @@ class Remedies:
             CaseValues(evaluator.schema, evidence),
         )
 
-    def of(self, output: int, decision: int) -> tuple[Change, ...]:
-        """Empty if the trials run out first. Of equally few changes, the nearest are taken."""
-        moves = {input: self._moves(input) for input in self._movable(output)}
+    def of(self, output: int, decision: int, suspects: set[int]) -> tuple[Change, ...]:
+        """If the trials run out on all inputs, the `suspects` get as many. Empty if those do too."""
+        moves = {input: some for input in self._movable(output) if (some := self._moves(input))}
+        fewer = {input: moves[input] for input in moves if input in suspects}
+        return self._search(moves, output, decision) or self._search(fewer, output, decision)
+
+    def _search(self, moves: Moves, output: int, decision: int) -> tuple[Change, ...]:
+        """Of equally few changes, it takes the nearest."""
         cost = len(self._evaluator.compiled.network)
         if not self._evidence.definite[0] and self._evaluator.compiled.estimated:
             cost *= _SAMPLING_COST
@@ -75,7 +81,7 @@ class Remedies:
         return [i for i in inputs if all(readers[field] == 1 for field in schema.behind(i))]
 
     def _moves(self, index: int) -> dict[int, float]:
-        """The states that the input could be put in, each with how far off it is."""
+        """A range is further off for each that lies between."""
         input = self._schema.inputs[index]
         levels = self._evidence.receptors[0, self._schema.input_slices[index]].tolist()
         levels += [] if input.exclusive else [1 - levels[0]]
@@ -101,9 +107,7 @@ class Remedies:
             winning += [trials[first + row] for row in rows]
         return winning
 
-    def _widened(
-        self, trial: Trial, moves: dict[int, dict[int, float]], winning: set[Trial]
-    ) -> Iterator[Change]:
+    def _widened(self, trial: Trial, moves: Moves, winning: set[Trial]) -> Iterator[Change]:
         """Each input takes in every state that serves as well, whichever the others have."""
         choices = [[move] for move in trial]
         for place, (index, _) in enumerate(trial):
@@ -122,6 +126,6 @@ class Remedies:
             yield Change(input.name, condition, remark)
 
 
-def _trials(moves: dict[int, dict[int, float]], size: int) -> Iterator[Trial]:
+def _trials(moves: Moves, size: int) -> Iterator[Trial]:
     for inputs in combinations(moves, size):
         yield from product(*([(input, state) for state in moves[input]] for input in inputs))

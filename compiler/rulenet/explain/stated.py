@@ -1,6 +1,7 @@
 """A case's own values, which its receptors no longer tell."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, fields
@@ -11,7 +12,7 @@ from rulenet.evidence.cells import BadCell, FieldReader, deviation, own_deviatio
 from rulenet.evidence.names import DEVIATION, Key, layout_of
 from rulenet.expression import Type
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.schema import OTHERS, Field, Schema
+from rulenet.schema import BLANK, NO, OTHERS, YES, Field, Schema
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,20 +44,15 @@ class CaseValues:
 
     def remark(self, inputs: Iterable[int], test: str) -> str:
         """What to say after a test of some inputs, such as `it is 600`."""
-        schema, remarks = self._schema, []
+        remarks, words = [], test.replace('"', "")
         for index in dict.fromkeys(shown for input in inputs for shown in self._telling(input)):
-            name, value = schema.fields[index].name, self._value(index)
-            if (
-                value
-                and test not in (value, f"{name} = {value}")
-                and (name, value)
-                not in (
-                    (test, "yes"),
-                    (test, "no"),
-                )
-            ):
+            name, value = self._schema.fields[index].name, self._value(index)
+            says_it = [value, f"{name} = {value}", *[name, f"!{name}"] * (value in (YES, NO))]
+            if value and words not in says_it:
                 remarks.append((name, value))
-        if len(remarks) == 1 and test.partition(f"{remarks[0][0]} ")[::2][0] in ("", '"'):
+        if len(remarks) == 1 and re.match(
+            rf"{re.escape(remarks[0][0])}($| ?[<>=!]| (not )?in\b)", words
+        ):
             return f"it is {remarks[0][1]}"
         return ", ".join(f"{name} is {value}" for name, value in remarks)
 
@@ -75,7 +71,7 @@ class CaseValues:
         schema, evidence, field = self._schema, self._evidence, self._schema.fields[index]
         if not math.isnan(number := self._number(index)):
             error = self._error(index)
-            return in_words(field, number) + f" ± {error:g}" * bool(error)
+            return _in_words(field, number) + f" ± {error:g}" * bool(error)
         cell = self._cells.get(Key(index))
         text = "" if cell is None else str(cell).strip()
         if index >= len(schema.inputs):
@@ -90,7 +86,7 @@ class CaseValues:
         state = input.state_names[int(levels.argmax()) if levels.any() else -1]
         if state == OTHERS:
             return text
-        return "blank" if state == "?" else f"in {state}" if input.is_cut else state
+        return "blank" if state == BLANK else f"in {state}" if input.is_cut else state
 
     def _number(self, index: int) -> float:
         field, columns = self._schema.fields[index], self._evidence.values.columns
@@ -110,5 +106,5 @@ class CaseValues:
         return 0.0 if math.isnan(error) else error
 
 
-def in_words(field: Field, number: float) -> str:
+def _in_words(field: Field, number: float) -> str:
     return f"{number:.12g}" if field.expression and field.type.is_number else field.format(number)

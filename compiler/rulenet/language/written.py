@@ -75,7 +75,8 @@ class Written:
         file = RuleFile.of(parse_statements(problems))
         self._branches = file.branches
         self._by_start = {branch.keyword.start_pos: i for i, branch in enumerate(file.branches)}
-        names = (declaration.name for declaration in (*file.outputs, *file.inputs, *file.lets))
+        names = [x.name for x in file.outputs] + [x.name for x in file.inputs]
+        names += [let.name for let in file.lets]
         self.declared = {name.value: name.line or 0 for name in names}  # on which line
         # Expressions lose their places as they become fields, so those are taken first.
         self._drafts = {
