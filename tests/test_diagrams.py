@@ -102,6 +102,12 @@ def test_a_long_formula_is_shown_as_its_outermost_operator():
     assert (dot.count("<at least 2 of …>"), dot.count("<… &amp; …>")) == (1, 1)
 
 
+def test_a_diagram_has_the_authors_words_and_the_cases_numbers():
+    dot = rulenet.compile("if a | n >= 5 & b then x\nif a & b then y").draw({"n": 7}).dot
+    assert "n &gt;= 5 &amp; b" in dot
+    assert "n </b>= 7" in dot
+
+
 def test_weights_that_are_all_alike_are_stated_once():
     dot = rulenet.load(FIVE).teach().draw().dot
     assert "every weight" in dot

@@ -81,15 +81,39 @@ def test_an_else_names_the_branch_before_it(run):
 
 @pytest.mark.parametrize(
     "written",
-    ["!(b | a)", "not  a", "(n + m) * 2 > 1", "n in [m, 5)", "n not in (1, 2]", "¬!(k != p)", "(a|b) xor b",
-     "atleast(1, b, (a))", "k in {q, p}", "limit > 2", "1 < (n - m)", 'k = "p"'],
-)  # fmt: skip
+    [
+        "!(b | a)",
+        "not  a",
+        "(n + m) * 2 > 1",
+        "n not in [m, 5)",
+        "n in (1, 2]",
+        "¬!(k != p)",
+        "(a|b) xor b",
+        "atleast(1, b, (a))",
+        "k in {q, p}",
+        "limit > 2",
+        "1 < (n - m)",
+        'k = "p"',
+    ],
+)
 def test_conditions_are_quoted_as_written(written):
     declared = "input a; input b; input n: number; input m: number; input k: p, q; let limit = 3\n"
     model = rulenet.compile(f"{declared}if (k = q # ( why\n | a) & ({written}) & b then x")
     case = {"a": 1, "b": 1, "n": 2, "m": 1, "k": "p"}
     (rule,) = model.explain(case, "x").why_not[0].ground.parts
     assert [part.text for part in rule.parts] == ["k = q | a", " ".join(written.split()), "b"]
+
+
+def test_the_ends_of_a_computed_range_are_told_apart():
+    model = rulenet.compile("if a & n in [m, 5) then x")
+    objection = model.explain({"a": 1, "n": 7, "m": 1}, "x").why_not[0]
+    assert objection.died_at == ("n in [m, 5) at its upper end",)
+
+
+def test_a_value_that_lost_to_a_level_is_told_so():
+    model = rulenet.compile("output o: block at 0.2 > allow\nif a then block\notherwise allow")
+    reason = model.explain({"a": 0.3}, "allow").why_not[0].reason
+    assert reason.startswith("Not allow, because the levels given with `at` call for block.")
 
 
 def test_a_shortened_formula_looks_shortened():

@@ -245,10 +245,9 @@ class Model:
         rest_absent: bool = False,
     ) -> Explanation:
         """Why each output was decided as it was, and why the decisions in `why_not` were not."""
-        from rulenet.explain.stated import stated
         from rulenet.render.display import ShownExplanation
 
-        evidence = stated(self.evaluator, self._read(case, rest_absent), case)
+        evidence = self._read(case, rest_absent)
         return ShownExplanation(**vars(self._explainer.explain(evidence, why_not, guess)))
 
     def ticks(self, case: Any, to: Names | None = None, *, rest_absent: bool = False) -> list[Tick]:
@@ -404,13 +403,15 @@ class Model:
         return Diagnoser(self.evaluator)
 
     def _read(self, case: Any, rest_absent: bool) -> Evidence:
+        from rulenet.explain.stated import stated
+
         if isinstance(case, Evidence):
             return case
         if not hasattr(case, "columns"):
-            return self.evaluator.read(case, rest_absent).evidence
+            return stated(self.evaluator, self.evaluator.read(case, rest_absent).evidence, case)
         from rulenet.runtime.table import row_evidence
 
-        return row_evidence(self.evaluator, case)
+        return stated(self.evaluator, row_evidence(self.evaluator, case), case)
 
     @cached_property
     def _shortcut(self) -> Shortcut | None:

@@ -12,7 +12,7 @@ from rulenet.errors import RulenetError, listing
 from rulenet.evidence.batch import Evidence
 from rulenet.explain import sentences
 from rulenet.explain.grounds import Ground, RuleGrounds, SynapseGrounds
-from rulenet.explain.remedy import Change, Remedies, varied
+from rulenet.explain.remedy import Change, Remedies, condition_of, varied
 from rulenet.explain.stated import CaseValues
 from rulenet.explain.view import Names, NetworkView, RulesView
 from rulenet.network import Array
@@ -220,9 +220,11 @@ def _objection(account: Account, ground: Ground, changes: tuple[Change, ...]) ->
     elif failing or not ground.excitation or account.needs:
         reason = f"Not {ground.text}, because {sentences.obstacles(ground)}."
     else:
-        own, best = ground.excitation, max(account.undecided, *account.scores.values())
-        scores = f"{sentences.number(own)} against {sentences.number(best)}"
-        reason = f"Not {ground.text}, because it scores {scores} for {account.decision}."
+        own, best = ground.excitation, _winning_score(account)
+        scores = f"it scores {sentences.number(own)} against {sentences.number(best)} for"
+        by_level = f"the levels given with `at` call for {account.decision}"
+        cause = by_level if own > best else f"{scores} {account.decision}"
+        reason = f"Not {ground.text}, because {cause}."
     return Objection(
         ground.text,
         account.output,
@@ -233,6 +235,10 @@ def _objection(account: Account, ground: Ground, changes: tuple[Change, ...]) ->
         changes,
         f"{reason} {sentences.remedy(changes)}".rstrip(),
     )
+
+
+def _winning_score(account: Account) -> float:
+    return next((x.excitation for x in account.grounds if x.holds), account.undecided)
 
 
 def _failing(ground: Ground) -> Iterator[Ground]:
@@ -258,6 +264,7 @@ class Outcome:
     value: str  # of the input
     chance: float  # its share of the input's confidence
     decision: str  # what would be decided
+    condition: str  # that the input has the value, as rule text
 
 
 @dataclass(frozen=True)
@@ -312,9 +319,9 @@ class _Trials:
         for (input, state, chance), answer, shift in zip(
             self._trials, decided, shifts, strict=True
         ):
-            outcomes[input].append(
-                Outcome(self._schema.inputs[input].state_names[state], chance, answer)
-            )
+            tried = self._schema.inputs[input]
+            condition = condition_of(tried, [state])
+            outcomes[input].append(Outcome(tried.state_names[state], chance, answer, condition))
             moved[input] += chance * shift
         pivots = [
             Pivot(

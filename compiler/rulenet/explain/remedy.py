@@ -12,6 +12,7 @@ from rulenet.explain.stated import CaseValues
 from rulenet.language import unparse
 from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.results import Options, Status
+from rulenet.schema import Input
 
 TRIALS = 2**14
 _NEURONS_RUN = 2**24  # in all trials together
@@ -26,6 +27,13 @@ class Change:
     input: str
     condition: str  # rule text
     value: str  # what the case has, as in `it is 600`
+
+
+def condition_of(input: Input, states: Sequence[int]) -> str:
+    """As rule text. `raining = no` reads better in a sentence than `!raining`."""
+    if not input.exclusive and not input.field.expression and len(states) == 1:
+        return unparse.equality(input.name, input.state_names[states[0]])
+    return unparse.test(input, sum(1 << state for state in states))
 
 
 def varied(evaluator: Evaluator, evidence: Evidence, trials: Sequence[Trial]) -> Evidence:
@@ -50,7 +58,7 @@ class Remedies:
         )
 
     def of(self, output: int, decision: int, suspects: set[int]) -> tuple[Change, ...]:
-        """If the trials run out on all inputs, the `suspects` get as many. Empty if those do too."""
+        """If the trials run out on all inputs, the `suspects` get as many. It may find none."""
         moves = {input: some for input in self._movable(output) if (some := self._moves(input))}
         fewer = {input: moves[input] for input in moves if input in suspects}
         return self._search(moves, output, decision) or self._search(fewer, output, decision)
@@ -119,9 +127,7 @@ class Remedies:
                 )
             ]
             input = self._schema.inputs[index]
-            condition = unparse.test(input, sum(1 << state for _, state in choices[place]))
-            if not input.exclusive and not input.field.expression and len(choices[place]) == 1:
-                condition = unparse.equality(input.name, input.state_names[choices[place][0][1]])
+            condition = condition_of(input, [state for _, state in choices[place]])
             remark = self._values.remark([index], condition)
             yield Change(input.name, condition, remark)
 

@@ -1,5 +1,6 @@
 """The one sentence that gives a decision's reason, drawn from its grounds."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from rulenet.explain.grounds import Ground
@@ -30,9 +31,7 @@ def reason(
     if output.gathers and (
         counted := [x for x in grounds if x.holds or (output.adds and x.excitation)]
     ):
-        entries = (
-            f"{x.text.removeprefix(f'{name}=').split(' #')[0]} {_because(x)}" for x in counted
-        )
+        entries = (_entry(name, ground) for ground in counted)
         return f"{name} {verb} {decision}: {'; '.join(entries)}."
     if output.gathers:
         return f"{name} {verb} {decision} because no rule adds to it."
@@ -76,6 +75,12 @@ def noted(text: str, *remarks: str) -> str:
     return f"{text} ({'; '.join(filter(None, remarks))})" if any(remarks) else text
 
 
+def _entry(output: str, ground: Ground) -> str:
+    """What one rule adds. Its label tells it from equal amounts, which a sentence need not."""
+    amount = re.sub(r" #\d+$", "", ground.text.removeprefix(f"{output}="))
+    return f"{'perhaps ' * (not ground.holds)}{amount} {_because(ground)}"
+
+
 def _obstacle(part: Ground, rule: Ground) -> Iterable[str]:
     if part.kind == "rival":
         return [f"it gives way to {part.text}"]
@@ -113,7 +118,11 @@ def _facts(ground: Ground) -> Iterator[str]:
         yield "no other rule applies" if holds is not False else "another rule applies"
     elif not parts or ground.value or (parts[0].kind == "rule" and not concluded):
         doubt = number(ground.excitation) if holds is not None and 0 < ground.excitation < 1 else ""
-        ending = {True: "", False: " is doubtful" if doubt else " does not hold", None: " is open"}
+        ending = {
+            True: "" if ground.value else " holds",
+            False: " is doubtful" if doubt else " does not hold",
+            None: " is open",
+        }
         yield noted(ground.text + ending[holds], ground.value, doubt)
     elif parts[0].kind == "rule":
         yield from _facts(parts[0])

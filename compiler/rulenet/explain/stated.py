@@ -24,8 +24,6 @@ class Stated(Evidence):
 
 def stated(evaluator: Evaluator, evidence: Evidence, case: Any) -> Evidence:
     """`case` is the mapping or the table of one row that gave the evidence."""
-    if isinstance(case, Evidence):
-        return case
     if hasattr(case, "columns"):
         from rulenet.tables.frames import headers_of, to_polars
 
@@ -55,6 +53,10 @@ class CaseValues:
         ):
             return f"it is {remarks[0][1]}"
         return ", ".join(f"{name} is {value}" for name, value in remarks)
+
+    def reading(self, index: int) -> str:
+        """The number or date that an input has, if it has one."""
+        return "" if math.isnan(self._number(index)) else self._value(index)
 
     def is_exact(self, index: int) -> bool:
         """The input was given as a number without an error, though its ranges may blend."""

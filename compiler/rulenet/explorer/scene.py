@@ -144,6 +144,8 @@ class Scene:
     def _lines_about(self, neuron: int) -> list[int]:
         """For a neuron that no rule spells: what it stands for is declared there, or used."""
         schema, rulebase = self._schema, self.compiled.rulebase
+        if self._view.learned:  # its neurons are no longer the rules' nodes
+            return []
         if neuron < len(schema.receptors):
             name, readers = schema.inputs[schema.receptor_inputs[neuron]].name, {neuron}
             for node, (op, operands, *_) in enumerate(rulebase.nodes):

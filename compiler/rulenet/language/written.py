@@ -7,6 +7,7 @@ time for that, and only when somebody asks, which keeps compiling fast.
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from rulenet.collector import collector_paused
@@ -31,6 +32,7 @@ class Phrase(NamedTuple):
     span: Span  # but for brackets at its ends
     linked: Condition  # with computed fields in the place of expressions
     parts: tuple["Phrase", ...] = ()
+    note: str = ""  # which part of the text it is, where two share it
 
     @property
     def operator(self) -> str:
@@ -55,6 +57,7 @@ class Clause(NamedTuple):
 class _Draft:
     span: Span
     parts: list["_Draft"] = field(default_factory=list)
+    note: str = ""
 
 
 class _Noting(Conditions):
@@ -136,7 +139,7 @@ class Written:
         words = _on_one_line(text[start:end])
         if len(words) > _QUOTED_LENGTH and phrase.parts:
             return f"{words[:_QUOTED_LENGTH].rsplit(' ', 1)[0]} …"
-        return words
+        return words + phrase.note
 
     @cached_property
     def phrases(self) -> dict[int, Phrase]:
@@ -163,12 +166,17 @@ def _draft(condition: Condition) -> _Draft:
     if condition.keyword is not None:
         return _Draft((condition.keyword.start_pos or 0, end), parts)
     # The parser makes several parts of one test, such as `x != a` or `x in [low, high)`.
-    return _Draft((start, end), [] if start == last_start else parts)
+    if start == last_start:
+        return _Draft((start, end))
+    for lower, upper in pairwise(parts):
+        if lower.span[0] == upper.span[0]:
+            lower.note, upper.note = " at its lower end", " at its upper end"
+    return _Draft((start, end), parts)
 
 
 def _phrase(draft: _Draft, linked: Condition) -> Phrase:
     operands = linked.operands if draft.parts and isinstance(linked, Logic) else []
-    return Phrase(draft.span, linked, tuple(map(_phrase, draft.parts, operands)))
+    return Phrase(draft.span, linked, tuple(map(_phrase, draft.parts, operands)), draft.note)
 
 
 def _on_one_line(text: str) -> str:

@@ -15,6 +15,7 @@ from graphviz import Digraph
 from rulenet.errors import RulenetError
 from rulenet.explain.paths import ExcitationPath
 from rulenet.explain.sentences import number
+from rulenet.explain.stated import CaseValues
 from rulenet.explain.view import Role
 from rulenet.language.unparse import relation
 from rulenet.network import Combine
@@ -108,7 +109,7 @@ class _Drawing:
         return synapses, weak
 
     def _add_receptors(self, graph: Digraph) -> None:
-        schema = self.path.view.schema
+        schema, evidence = self.path.view.schema, self.path.evidence
         receptors = [neuron for neuron in self.neurons if neuron < self.network.receptor_count]
         for index, events in groupby(receptors, schema.receptor_inputs.__getitem__):
             input, first = schema.inputs[index], schema.input_slices[index].start
@@ -116,7 +117,8 @@ class _Drawing:
             if input.is_cut:
                 spans = enumerate(input.ranges, first)
                 names |= {n: relation(x, input.field.format) for n, x in spans if n in names}
-            title = f"<<b>{_wrapped(input.name)} </b>>"
+            reading = evidence and CaseValues(schema, evidence).reading(index)
+            title = f"<<b>{_wrapped(input.name)} </b>{literal(f'= {reading}') if reading else ''}>"
             if len(names) == 1:
                 alone = {
                     n: f"{input.name} {x}" if input.is_cut else schema.receptors[n]

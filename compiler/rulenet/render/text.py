@@ -120,9 +120,9 @@ def _pivot(pivot: Pivot, account: Account) -> Iterator[str]:
     yield f"  knowing {pivot.input} is likeliest to {effect} it ({pivot.chance:.0%}):"
     values: dict[str, list[str]] = {}
     for outcome in pivot.outcomes:
-        values.setdefault(outcome.decision, []).append(outcome.value)
+        values.setdefault(outcome.decision, []).append(outcome.condition)
     for decision, alike in values.items():
-        yield f"    {pivot.input} = {listing(alike)} → {decision}"
+        yield f"    {listing(alike)} → {decision}"
 
 
 def _objection(objection: Objection) -> Iterator[str]:
