@@ -8,6 +8,7 @@ import pytest
 import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules
+from policies import RandomPolicy
 from rulenet.network import NetworkBuilder, Transfer
 from rulenet.target import TARGETS
 
@@ -225,3 +226,17 @@ def test_a_table_in_a_code_page(run, tmp_path, command):
     arguments, rules = [command, "-", "t.csv", "--row", 1], "if city = Köln then go"
     assert "--encoding" in run(*arguments, stdin=rules, code=2).stderr
     assert "Köln" in run(*arguments, "--encoding", "cp1252", stdin=rules).stdout
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_random_policy_is_quoted_from_its_text(seed):
+    policy = RandomPolicy(seed)
+    model = rulenet.compile(policy.text, ["auto", "gates"][seed % 2])
+    explanation = model.explain(policy.case(), model.decisions)
+    grounds, text = [objection.ground for objection in explanation.why_not], policy.text
+    for ground in grounds:
+        grounds += ground.parts
+        if ground.kind in ("condition", "guard", "else") and not ground.text.endswith("…"):
+            words = ground.text.partition(" at its ")[0]
+            assert words in " ".join(text.split()) or words in model.rulebase.names.values()
+    assert all(account.reason.endswith(".") for account in explanation.outputs)

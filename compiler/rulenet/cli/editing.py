@@ -41,13 +41,13 @@ def fmt_command(files: tuple[str, ...], check: bool) -> None:
 
 
 @click.command("lsp")
-@click.option("--stdio", is_flag=True, hidden=True, expose_value=False)  # some editors add it
+@click.option("--stdio", is_flag=True, expose_value=False, help="The default; some editors add it.")
 def lsp_command() -> None:
     """Serve an editor over the Language Server Protocol, on standard input and output.
 
     \b
-    Example, as the command that an editor runs:
-      rulenet lsp
+    Example:
+      rulenet lsp --stdio
     """
     with needing("lsp"):
         from rulenet.editor.server import server

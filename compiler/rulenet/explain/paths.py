@@ -82,7 +82,6 @@ class ExcitationPath:
         self.starts = view.find(sources) if sources else list(range(network.receptor_count))
         self.ends = view.find(to) if to else network.decisions.tolist()
         self.static = self._between(self.starts, np.ones(len(network), bool))
-        self.evidence = evidence
         self.excitation = None if evidence is None else view.excitation(evidence)
 
     @cached_property
