@@ -263,7 +263,7 @@ def test_only_what_can_matter_is_asked_even_where_no_one_answer_helps():
 def test_ask_reads_a_pipe_and_ends_with_the_explanation(run, answers, asked, ending):
     result = run("ask", CAR, stdin=answers)
     assert re.findall(r"^(\w+)\? ", result.stderr, re.MULTILINE) == asked.split()
-    assert ending in result.stdout.splitlines()[0]
+    assert ending in result.stdout.splitlines()[1]
 
 
 def test_a_bad_answer_ends_a_pipe_but_is_asked_again_in_a_terminal(run, monkeypatch):
@@ -272,4 +272,4 @@ def test_a_bad_answer_ends_a_pipe_but_is_asked_again_in_a_terminal(run, monkeypa
     monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True, raising=False)
     result = run("ask", CAR, stdin=answers)
     assert result.stderr.count("crank? ") == 2
-    assert result.stdout.startswith("fault: battery")
+    assert result.stdout.startswith("fault is battery because")

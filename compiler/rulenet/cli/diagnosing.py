@@ -17,6 +17,7 @@ from rulenet.cli.common import (
 from rulenet.cli.inspecting import from_option, print_text, quiet_fonts, to_option
 from rulenet.diagnosis.questions import Interview, Question
 from rulenet.errors import RulenetError, listing, printable
+from rulenet.explain.stated import stated
 from rulenet.expression import Type
 from rulenet.model import Model
 from rulenet.render.text import explanation_text
@@ -100,7 +101,8 @@ def ask_command(model: Model, evidence: tuple[str, ...], as_json: bool) -> None:
     case: dict[str, Any] = dict(model.evaluator.cases.parse(evidence))
     while (question := model.next_question(case)) and (answer := _answer(model, question)):
         case |= answer
-    explanation = model.explain(Interview(model.evaluator, case).evidence)
+    evidence_so_far = Interview(model.evaluator, case).evidence
+    explanation = model.explain(stated(model.evaluator, evidence_so_far, case))
     if as_json:
         print_json({"case": case} | explanation.as_dict())
     else:
