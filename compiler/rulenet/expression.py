@@ -145,6 +145,30 @@ def _largest(m: Any, *numbers: Any) -> Any:
     return reduce(m.maximum, numbers)
 
 
+def _power(m: Any, base: Any, exponent: Any) -> Any:
+    with np.errstate(all="ignore"):
+        result = np.power(base, exponent) + 0 * (base + exponent)  # numpy's 1 ** NaN is 1
+    return m.where(abs(result) < math.inf, result, math.nan)
+
+
+def _digits(x: float) -> str:
+    return np.format_float_positional(tidied(Scalars, x) + 0.0, trim="-")
+
+
+def _iso(days: float) -> str:
+    return date_of(days).isoformat()
+
+
+def _each(spell: Callable[[float], str]) -> Callable[[Any], Any]:
+    """For a polars column, in which each distinct number is spelled once."""
+
+    def spelled(numbers: Any) -> Any:
+        texts = {x: spell(x) for x in numbers.drop_nans().unique()}
+        return numbers.replace_strict(texts, default=None, return_dtype=str)
+
+    return spelled
+
+
 class Function(NamedTuple):
     """`signature` has a letter for each operand and then the result: n, d, t, f or g, for a number,
     a date, text, yes/no or a group. The result i is whole, and w is whole if the operands are.
@@ -204,6 +228,7 @@ FUNCTIONS: dict[str, list[Function]] = {
         for signature in ("nn+ w", "dd+ d")
     ],
     "max": [Function(signature, _largest) for signature in ("nn+ w", "dd+ d")],
+    "power": [Function("nn n", _power)],
     "abs": [Function("n w", lambda m, x: abs(x))],
     "round": [Function("n i", _rounded), Function("nn w", _rounded)],
     "floor": [Function("n i", lambda m, x: m.floor(tidied(m, x)))],
@@ -217,6 +242,10 @@ FUNCTIONS: dict[str, list[Function]] = {
     "contains": [Function("tt f", operator.contains, lambda a, b: a.str.contains(b, literal=True))],
     "lower": [Function("t t", str.lower, lambda a: a.str.to_lowercase())],
     "upper": [Function("t t", str.upper, lambda a: a.str.to_uppercase())],
+    "text": [
+        Function("n t", _digits, lambda a: a.map_batches(_each(_digits), return_dtype=str)),
+        Function("d t", _iso, lambda a: a.map_batches(_each(_iso), return_dtype=str)),
+    ],
     "length": [Function("t i", len, lambda a: a.str.len_chars())],
     # `evaluate` computes these two itself, since they can have a value where an operand is blank.
     "if": [Function(s, NotImplemented) for s in ("fnn w", "fdd d", "ftt t", "fff f")],

@@ -45,9 +45,18 @@ def compile(text: str, target: str | None = None, **options: float | None) -> Mo
     return Model(compile_text(text, target, **options))
 
 
-def load(source: PathLike, target: str | None = None, **options: float | None) -> Model:
-    """Open a rule file, a DMN or Open-PSA file, or a saved network, which keeps its target."""
-    return Model(open_source(source, target, **options))
+def load(
+    source: PathLike,
+    target: str | None = None,
+    *,
+    blank_is_null: bool = False,
+    **options: float | None,
+) -> Model:
+    """Open rules, a spreadsheet, a DMN or Open-PSA file, or a saved network, which keeps its target.
+
+    With `blank_is_null`, a decision table takes every blank for DMN's null.
+    """
+    return Model(open_source(source, target, blank_is_null, **options))
 
 
 def from_sklearn(tree: Any, feature_names: Sequence[str] | None = None) -> Model:
@@ -203,11 +212,11 @@ class Model:
 
         save(self.compiled, path)
 
-    def export(self, path: PathLike) -> None:
-        """Write ONNX (.onnx), Verilog (.v), GraphML (.graphml) or rule text (.rules)."""
+    def export(self, path: PathLike, dialect: str | None = None) -> None:
+        """Write SQL (.sql), ONNX (.onnx), Verilog (.v), GraphML (.graphml) or rule text (.rules)."""
         from rulenet.exporters import export
 
-        export(self.compiled, path)
+        export(self.compiled, path, dialect)
 
     def matrix(self) -> ShownMatrix:
         """The successor matrix and its closure, as numpy arrays."""

@@ -109,6 +109,7 @@ class Field:
     type: Type
     range: Range | None = None  # outside which a value is bad input
     expression: Expression | None = None
+    verbatim: bool = False  # text that is taken as it stands, so that only a null is blank
 
     @property
     def whole(self) -> bool:

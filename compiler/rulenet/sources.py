@@ -11,6 +11,7 @@ from rulenet.files import STDIN, PathLike, decode, encoding_of, read_bytes
 from rulenet.target import Target
 
 _ZIP = b"PK\x03\x04"
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods", ".csv", ".tsv")
 _XML_PROLOGUE = 2**16  # bytes, within which the root element is looked for
 
 
@@ -26,11 +27,18 @@ def compile_text(
     return Compiled.of(rulebase, Target.of(target, rulebase.target, **options))
 
 
-def open_source(source: PathLike, target: str | None = None, **options: Any) -> Compiled:
+def open_source(
+    source: PathLike, target: str | None = None, blank_is_null: bool = False, **options: Any
+) -> Compiled:
     """A saved network keeps its own target and options, unless others are asked for."""
     filename = "<stdin>" if source == STDIN else os.fspath(source)
     is_saved = Path(source).suffix.lower() == ".rnet"
     content = read_bytes(source, limits.SAVED_NETWORK_BYTES if is_saved else limits.RULE_FILE_BYTES)
+    if not is_saved and (text := _decision_rules(content, filename, blank_is_null)):
+        return compile_text(text, target, f"{filename} (as rules)", **options)
+    if blank_is_null:
+        help = "it is for DMN files and spreadsheets; rules test for a blank with `x = ?`"
+        raise RulenetError(f"{filename} does not take --blank-is-null", help)
     if not is_saved and not content.startswith(_ZIP):
         text, name = _rule_text(content, filename)
         return compile_text(text, target, name, **options)
@@ -49,17 +57,36 @@ def open_source(source: PathLike, target: str | None = None, **options: Any) -> 
     return Compiled.of(saved.rulebase, wanted)
 
 
+def _decision_rules(content: bytes, filename: str, blank_is_null: bool) -> str | None:
+    """Those of a spreadsheet or a DMN file."""
+    suffix = Path(filename).suffix.lower()
+    if suffix in _SPREADSHEETS:
+        from rulenet.importers.decisions import sheet_rules
+
+        return sheet_rules(content, filename, blank_is_null)
+    if (suffix == ".dmn" or _is_xml(content)) and not _is_open_psa(content):
+        from rulenet.importers.decisions import dmn_rules
+
+        return dmn_rules(content, filename, blank_is_null)
+    return None
+
+
 def _rule_text(content: bytes, filename: str) -> tuple[str, str]:
-    """The rule text, and what to call it in a message. No rule starts as XML does."""
-    is_xml = content[:256].decode(encoding_of(content), "ignore").lstrip().startswith("<")
-    if not is_xml and Path(filename).suffix.lower() != ".dmn":
+    """The rule text, and what to call it in a message."""
+    if not _is_xml(content):
         return decode(content, filename), filename
 
-    from rulenet.importers.openpsa import ROOT, open_psa_rules
+    from rulenet.importers.openpsa import open_psa_rules
 
-    if ROOT.search(content[:_XML_PROLOGUE].decode(encoding_of(content), "ignore")):
-        return open_psa_rules(content, filename), f"{filename} (as rules)"
+    return open_psa_rules(content, filename), f"{filename} (as rules)"
 
-    from rulenet.importers.dmn import dmn_rules
 
-    return dmn_rules(content, filename), f"{filename} (as rules)"
+def _is_xml(content: bytes) -> bool:
+    """No rule starts as XML does."""
+    return content[:256].decode(encoding_of(content), "ignore").lstrip().startswith("<")
+
+
+def _is_open_psa(content: bytes) -> bool:
+    from rulenet.importers.openpsa import ROOT
+
+    return bool(ROOT.search(content[:_XML_PROLOGUE].decode(encoding_of(content), "ignore")))

@@ -8,7 +8,7 @@ import click
 
 from rulenet.checking import BUDGET, KINDS, LIMIT, Finding, Report
 from rulenet.checking.report import FAILING, Cell
-from rulenet.cli.common import counted, json_option, note
+from rulenet.cli.common import counted, json_option, note, null_option
 from rulenet.errors import printable
 from rulenet.model import load
 
@@ -33,6 +33,7 @@ _NOUNS = {
     "--limit", type=int, help=f"Findings of each kind.  [default: {_PRINTED}, or {LIMIT} in JSON]"
 )
 @json_option
+@null_option
 def check_command(
     source: str,
     against: str | None,
@@ -40,6 +41,7 @@ def check_command(
     budget: float,
     limit: int | None,
     as_json: bool,
+    blank_is_null: bool,
 ) -> None:
     """Find gaps, conflicts and useless rules, or prove that there are none.
 
@@ -54,7 +56,8 @@ def check_command(
         raise click.UsageError("the two versions cannot both come from standard input")
     if limit is None:
         limit = LIMIT if as_json else _PRINTED
-    model, old = load(source), None if against is None else load(against)
+    model = load(source, blank_is_null=blank_is_null)
+    old = None if against is None else load(against, blank_is_null=blank_is_null)
     report = model.check(old, allow=allow, budget=budget, limit=limit)
     if report.trained:
         note(

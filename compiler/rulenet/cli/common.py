@@ -36,6 +36,9 @@ evidence_option = click.option(
 absent_option = click.option(
     "--rest-absent", is_flag=True, help="Every undeclared event that -e leaves out is absent."
 )
+null_option = click.option(
+    "--blank-is-null", is_flag=True, help="A decision table takes every blank for DMN's null."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, for programs.")
 
 
@@ -44,14 +47,16 @@ def target_options(command: Command) -> Command:
 
     @wraps(command)
     def gathered(**arguments: Any) -> None:
-        lowering = {name: arguments.pop(name) for name in ("target", *_TARGET_OPTIONS)}
+        lowering = {
+            name: arguments.pop(name) for name in ("target", "blank_is_null", *_TARGET_OPTIONS)
+        }
         command(lowering=lowering, **arguments)
 
     for name, (kind, help) in reversed(_TARGET_OPTIONS.items()):
         click.option(f"--{name.replace('_', '-')}", type=kind, help=help)(gathered)
     help = "The kind of network.  [default: the one that SOURCE names, or else auto]"
     click.option("-t", "--target", type=click.Choice(list(TARGETS)), help=help)(gathered)
-    return gathered
+    return null_option(gathered)
 
 
 def read_options(command: Command) -> Command:

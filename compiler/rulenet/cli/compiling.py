@@ -4,9 +4,10 @@ from pathlib import Path
 
 import click
 
-from rulenet.cli.common import counted, note, read_options, with_model
+from rulenet.cli.common import counted, note, null_option, read_options, with_model
 from rulenet.errors import RulenetError, printable
 from rulenet.files import STDIN, ReadOptions, protect, replacing
+from rulenet.importers import OUT_OF_REACH
 from rulenet.model import Model, load
 
 
@@ -21,6 +22,7 @@ def compile_command(model: Model, output: str | None) -> None:
       rulenet compile examples/five.rules -t single-layer -o five.rnet
     """
     neurons, synapses, depth = model.compiled.size
+    _note_out_of_reach(model.compiled.text)
     if output is not None:
         model.save(output)
         note(f"saved {output}")
@@ -34,8 +36,9 @@ def compile_command(model: Model, output: str | None) -> None:
 @click.command("import")
 @click.argument("file")
 @click.option("-o", "--output", metavar="FILE.rules", help="[default: standard output]")
-def import_command(file: str, output: str | None) -> None:
-    """Write DMN decision tables or Open-PSA fault trees as rule text.
+@null_option
+def import_command(file: str, output: str | None, blank_is_null: bool) -> None:
+    """Write DMN, a spreadsheet or Open-PSA fault trees as rule text.
 
     \b
     Example:
@@ -45,9 +48,10 @@ def import_command(file: str, output: str | None) -> None:
     if output is not None and Path(output).suffix.lower() not in ("", ".rules", ".txt"):
         help = "end it in .rules; `compile` and `export` write the other formats"
         raise RulenetError(f"{output} is no name for rule text", help)
-    compiled = load(file).compiled
+    compiled = load(file, blank_is_null=blank_is_null).compiled
     if compiled.target.training:
         raise RulenetError(f"{file} is a trained network", "`export` writes what it has learned")
+    _note_out_of_reach(compiled.text)
     text = compiled.text.encode()
     if output is None or output == STDIN:
         click.echo(text, nl=False)
@@ -57,15 +61,26 @@ def import_command(file: str, output: str | None) -> None:
     note(f"saved {output}")
 
 
+def _note_out_of_reach(text: str) -> None:
+    for name, cells in OUT_OF_REACH.findall(text):
+        note(f"out of reach, so an input: {name}")
+        note(f"  in {cells}")
+
+
 @click.command("export")
 @with_model
 @click.argument("data", required=False)
 @click.option("-o", "--output", metavar="FILE", required=True, help="Its suffix names the format.")
+@click.option(
+    "--dialect", metavar="NAME", help="Of SQL, such as postgres or sqlite.  [default: duckdb]"
+)
 @read_options
-def export_command(model: Model, data: str | None, output: str, reading: ReadOptions) -> None:
-    """Write the network as ONNX, Verilog, GraphML or rules.
+def export_command(
+    model: Model, data: str | None, output: str, dialect: str | None, reading: ReadOptions
+) -> None:
+    """Write the network as SQL, ONNX, Verilog, GraphML or rules.
 
-    FILE ends in .onnx, .v, .graphml or .rules. Verilog is always that of the `threshold` target.
+    FILE ends in .sql, .onnx, .v, .graphml or .rules. Verilog is that of the `threshold` target.
     A trained network's rules are fitted to it on the table DATA.
 
     \b
@@ -78,7 +93,7 @@ def export_command(model: Model, data: str | None, output: str, reading: ReadOpt
         return
     if data is not None:
         raise click.UsageError("DATA is only for exporting a trained network as .rules")
-    model.export(output)
+    model.export(output, dialect)
     note(f"saved {output}")
 
 

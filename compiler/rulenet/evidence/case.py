@@ -93,12 +93,19 @@ class CaseReader:
             raise RulenetError("a case is a mapping from inputs to values")
         for key, cell in given.items():
             name = f"{path}{key}"
-            if isinstance(cell, Mapping) and self._keys.all(name):
+            if isinstance(cell, Mapping) and name in self._verbatim:
+                yield name, cell
+                yield from self._flattened(cell, f"{name}.")
+            elif isinstance(cell, Mapping) and self._keys.all(name):
                 yield from ((f"{name}={event}", level) for event, level in cell.items())
             elif name in self._objects and (cell is None or isinstance(cell, Mapping)):
                 yield from self._flattened(cell or {}, f"{name}.")
             elif not path or self._keys.all(name):
                 yield name, cell
+
+    @cached_property
+    def _verbatim(self) -> set[str]:
+        return {field.name for field in self.schema.fields if field.verbatim}
 
     @cached_property
     def _objects(self) -> set[str]:

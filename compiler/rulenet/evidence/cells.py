@@ -5,10 +5,11 @@ itself, a date's days, or NaN for a blank.
 `evidence.states` turns columns of values into states.
 """
 
+import json
 import math
 import re
 import unicodedata
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, time
 from decimal import Decimal
@@ -168,6 +169,10 @@ class FieldReader:
         return self._number(cell)
 
     def text(self, cell: object) -> str | None:
+        if self.field.verbatim and isinstance(cell, str):
+            return unicodedata.normalize("NFC", cell)
+        if self.field.verbatim and isinstance(cell, Mapping | list):
+            return json.dumps(cell, ensure_ascii=False, default=str)
         return clean_text(cell, self.input.texts)
 
     def position(self, text: str | None) -> float:

@@ -275,6 +275,8 @@ def _texts(cells: pl.Series, reader: FieldReader, reject: Reject) -> pl.Series:
         cells = cells.replace_strict(
             spellings, pl.Series([text_of(x) for x in own], dtype=pl.String)
         )
+    if reader.field.verbatim:
+        return cells.cast(pl.String).str.normalize()
     texts = cells.cast(pl.String).str.strip_chars().str.normalize()
     # Only a short or a marked text can be a blank or an error.
     odd = texts.filter(

@@ -58,7 +58,7 @@ class Source:
             return Compiled.of(self._first.rulebase, Target.of(target))
         if target == self._first.target.name:
             return open_source(self._path, self._first_target, **self._options)
-        return open_source(self._path, target)
+        return open_source(self._path, target, self._options.get("blank_is_null", False))
 
 
 class Checker:

@@ -9,14 +9,16 @@ from rulenet.files import PathLike, replacing
 _NETWORK_ONLY = {".onnx": "ONNX", ".v": "Verilog", ".sv": "Verilog"}
 
 
-def export(compiled: Compiled, path: PathLike) -> None:
+def export(compiled: Compiled, path: PathLike, dialect: str | None = None) -> None:
     """In the format that the file's suffix names."""
-    content = _content(compiled, Path(path))
+    content = _content(compiled, Path(path), dialect)
     with replacing(path) as scratch:
         scratch.write_bytes(content)
 
 
-def _content(compiled: Compiled, path: Path) -> bytes:
+def _content(compiled: Compiled, path: Path, dialect: str | None) -> bytes:
+    if dialect is not None and path.suffix.lower() != ".sql":
+        raise RulenetError("only SQL has a dialect", "end the name in .sql")
     computed = [output.name for output in compiled.schema.outputs if output.amounts]
     if computed and (format := _NETWORK_ONLY.get(path.suffix.lower())):
         message = (
@@ -24,6 +26,10 @@ def _content(compiled: Compiled, path: Path) -> bytes:
         )
         raise RulenetError(message, "export rules whose outputs have plain values")
     match path.suffix.lower():
+        case ".sql":
+            from rulenet.exporters.sql import to_sql
+
+            return to_sql(compiled, dialect or "duckdb").encode()
         case ".onnx":
             from rulenet.exporters.onnx import to_onnx
 
@@ -42,5 +48,5 @@ def _content(compiled: Compiled, path: Path) -> bytes:
             return learned_rules(compiled).encode()
         case ".rules":
             return compiled.text.encode()
-    help = "name it .onnx, .v for Verilog, .graphml or .rules"
+    help = "name it .sql, .onnx, .v for Verilog, .graphml or .rules"
     raise RulenetError(f"cannot tell which format to write to {path}", help)

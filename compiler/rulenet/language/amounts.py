@@ -144,7 +144,8 @@ def _labels(amounts: list[Expression], policy: Policy) -> tuple[str, ...]:
     """As in `+3`, and `+3 #2` for the next of the same."""
     labels, uses = [], Counter[str]()
     for amount in amounts:
-        label = amount.value if isinstance(amount.value, str) else unparse.expression(amount)
+        is_word = isinstance(amount.value, str) and unparse.is_name(amount.value)
+        label = str(amount.value) if is_word else unparse.expression(amount)
         label = "null" if amount.value is None else label
         label = f"+{label}" if policy in (Policy.SUM, Policy.COUNT) and label[0] != "-" else label
         uses[label] += 1

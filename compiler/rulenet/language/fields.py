@@ -55,11 +55,13 @@ def described(kind: Type) -> str:
 
 def declared_field(declaration: InputDeclaration) -> Field:
     name, entries = declaration.name.value, declaration.entries
+    if declaration.verbatim and (declaration.others or not type_name(entries, [Type.TEXT])):
+        raise Mistake(declaration.verbatim, "only text is verbatim", "write `text verbatim`")
     if not entries:
         return Field(name, Type.FLAG)
     if declaration.others or not (word := type_name(entries, TYPE_NAMES)):
         return Field(name, Type.NUMBER if entries[0].range else Type.GROUP)
-    field = Field(name, Type(word), entries[0].range)
+    field = Field(name, Type(word), entries[0].range, verbatim=bool(declaration.verbatim))
     if field.range and (field.type is Type.TEXT or not field.cut_at(())):
         raise Mistake(entries[0].value, f"no {word} lies in this range")
     return field
@@ -157,7 +159,7 @@ class Fields:
         if isinstance(part, OneOf) and is_logical(part.subject):
             constants = (self._values[v] if self._is_constant(v) else v for v in part.values)
             return part._replace(values=tuple(_word(constant, part) for constant in constants))
-        if not (isinstance(part, Call) and part.function in _MIRRORED):
+        if not (isinstance(part, Call) and part.operands and part.function in _MIRRORED):
             return None
         (left, right), sign = part.operands, part.function.value
         if is_logical(right) and not is_logical(left):
@@ -179,7 +181,8 @@ class Fields:
             return OneOf(
                 self._subject(operands[0], at), (spanning(at, "BLANK", "?"),), ends_of(at)[1]
             )
-        if function in _MIRRORED and any(operand.is_constant for operand in operands):
+        constants = [x.value for x in operands if x.is_constant]
+        if function in _MIRRORED and constants and unparse.is_name(str(constants[0])):
             if operands[0].is_constant:
                 function, operands = _MIRRORED[function], operands[::-1]
             return _test(self._subject(operands[0], at), function, operands[1], at)
@@ -243,6 +246,8 @@ class Fields:
             count = [spanning(part, "NUMBER", str(part.quorum))] * (part.operator == "atleast")
             return self._call(part.operator, [*count, *part.operands], part, depth)
         name, operands = part.function, part.operands
+        if name.type == "TEXT":
+            return Expression(CONSTANT, Type.TEXT, value=name.value)
         if name == "=":
             return self._equality(operands[0], operands[1], part, depth)
         if name == "+" and len(operands) == 1:

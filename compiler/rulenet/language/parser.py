@@ -1,5 +1,6 @@
 """Text to statements, by grammars/rules.lark."""
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -148,7 +149,7 @@ def _stray_token(error: UnexpectedToken) -> Problem:
 def _string(token: Token) -> Token:
     name = unquote(token)
     if name.strip() in ("", BLANK, OTHERS):
-        raise Mistake(token, f"{token} cannot be a name", "test for a blank with `x = ?`")
+        raise Mistake(token, f"{token} cannot be a name", f"a blank is `?`, and this text e{token}")
     return Token("STRING", name, token.start_pos, token.line, end_pos=token.end_pos)
 
 
@@ -244,8 +245,8 @@ class _Syntax(Transformer[Token, list[Statement]]):
         return InputDeclaration(parts[0], chance=parts[1])
 
     def listed_input(self, parts: list[Any]) -> InputDeclaration:
-        name, (*entries, others), smooth, error = parts
-        return InputDeclaration(name, tuple(entries), others, smooth, error)
+        name, (*entries, others), smooth, error, verbatim = parts
+        return InputDeclaration(name, tuple(entries), others, smooth, error, verbatim=verbatim)
 
     def entries(self, entries: list[Entry | None]) -> list[Entry | None]:
         return entries
@@ -406,6 +407,14 @@ class _Syntax(Transformer[Token, list[Statement]]):
                 "NUMBER", sign + operand, sign.start_pos, sign.line, end_pos=operand.end_pos
             )
         return Call(sign, [operand], ends_of(operand)[1])
+
+    def text(self, parts: list[Token]) -> Call:
+        try:
+            text = json.loads((token := parts[0])[1:])
+            text.encode()
+        except ValueError:
+            raise Mistake(token, f"{token} has a bad escape", "they are those of JSON") from None
+        return Call(token.update(value=text), [], token)
 
     def call(self, parts: list[Any]) -> Call:
         name, *operands, last = parts

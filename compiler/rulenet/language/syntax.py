@@ -56,9 +56,9 @@ class Conclusion(NamedTuple):
 class If(NamedTuple):
     keyword: Token
     condition: Condition
-    then: "If | list[Conclusion]"
+    then: "If | Named | list[Conclusion]"
     else_keyword: Token | None = None
-    otherwise: "If | list[Conclusion] | None" = None
+    otherwise: "If | Named | list[Conclusion] | None" = None
 
 
 class Otherwise(NamedTuple):
@@ -81,6 +81,7 @@ class InputDeclaration(NamedTuple):
     smooth: Token | None = None
     error: Token | None = None
     chance: Token | None = None  # of a yes/no input
+    verbatim: Token | None = None
 
 
 class OutputDeclaration(NamedTuple):
@@ -140,13 +141,13 @@ class RuleFile:
     def of(cls, statements: Iterable[Statement]) -> "RuleFile":
         file = cls()
         for statement in statements:
-            heading, first = None, len(file.branches)
+            heading = None
             if isinstance(statement, Named):
                 file.named.append(heading := statement)
                 statement = statement.statement
             match statement:
                 case If():
-                    file._add_branches(statement)
+                    file._add_branches(statement, heading)
                 case Let():
                     file.lets.append(statement)
                 case TargetLine():
@@ -160,8 +161,7 @@ class RuleFile:
                 case Payoffs():
                     file.payoffs += statement.amounts
             if heading:
-                keywords = [heading.statement.keyword, *(b.keyword for b in file.branches[first:])]
-                file.headings |= {keyword.start_pos: heading for keyword in keywords}
+                file.headings[heading.statement.keyword.start_pos] = heading
         return file
 
     @property
@@ -171,16 +171,23 @@ class RuleFile:
         found = (conclusion for part in parts for conclusion in part.conclusions)
         return sorted(found, key=lambda conclusion: conclusion.value.start_pos or 0)
 
-    def _add_branches(self, outermost: If) -> None:
-        pending: list[tuple[If, int | None]] = [(outermost, None)]
+    def _add_branches(self, outermost: If, heading: Named | None) -> None:
+        pending: list[tuple[If, int | None, Named | None]] = [(outermost, None, heading)]
         while pending:
-            rule, parent = pending.pop()
+            rule, parent, outer = pending.pop()
             arms = [(rule.keyword, rule.condition, rule.then)]
             if rule.else_keyword is not None and rule.otherwise is not None:
                 arms.append((rule.else_keyword, Logic("else", [rule.condition]), rule.otherwise))
             for keyword, condition, body in arms:
+                heading = outer
+                if isinstance(body, Named):
+                    self.named.append(heading := body)
+                    inner = body.statement
+                    body = inner if isinstance(inner, If) else inner.conclusions
+                if heading:
+                    self.headings[keyword.start_pos] = heading
                 if isinstance(body, If):
-                    pending.append((body, len(self.branches)))
+                    pending.append((body, len(self.branches), heading))
                 conclusions = [] if isinstance(body, If) else body
                 self.branches.append(Branch(keyword, parent, condition, conclusions))
 

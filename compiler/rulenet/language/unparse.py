@@ -1,5 +1,6 @@
 """Names, tests and declarations as rule text. All text that rulenet writes is spelled here."""
 
+import json
 import math
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -26,6 +27,7 @@ _PRECEDENCE = ("if", "or", "xor", "and", "not", "= < <= > >= blank", "+ -", "* /
 _RANKS = {name: rank for rank, names in enumerate(_PRECEDENCE) for name in names.split()}
 _SIGNS = {"and": "&", "or": "|"}
 _BARE = re.compile(r"(?!(?i:inf)\.)[^\W\d]\w*(\.[^\W\d]\w*)*")
+_UNWRITABLE = re.compile("[\0\n\r\ud800-\udfff]")
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -37,6 +39,15 @@ def spell(name: str, value: bool = False) -> str:
 
 def quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def is_name(text: str) -> bool:
+    """It can stand in plain quotes."""
+    return text.strip() not in ("", BLANK, OTHERS) and not _UNWRITABLE.search(text)
+
+
+def escaped(text: str) -> str:
+    return "e" + json.dumps(text, ensure_ascii=False)
 
 
 def unquote(string: str) -> str:
@@ -149,6 +160,8 @@ def expression(part: Expression, rank: int = 0) -> str:
     if name == FIELD:
         return spell(str(value))
     if name == CONSTANT:
+        if isinstance(value, str) and not is_name(value):
+            return escaped(value)
         if value is None or isinstance(value, str) or part.label:
             return BLANK if value is None else quote(part.label or str(value))
         return (
@@ -157,7 +170,7 @@ def expression(part: Expression, rank: int = 0) -> str:
             else Field("", part.type).format(value)
         )
     if name not in _RANKS:
-        return f"{name}({', '.join(map(expression, operands))})"
+        return f"{name}({', '.join(expression(x, name == 'atleast') for x in operands)})"
     own = _RANKS[name]
     if name == "if":
         text = "if {} then {} else {}".format(*(expression(x, 1) for x in operands))
@@ -178,6 +191,7 @@ def field_line(field: Field) -> str:
     if field.expression:
         return f"let {spell(field.name)} = {expression(field.expression)}"
     within = f" {field.range.spelled(field.format)}" if field.range else ""
+    within += " verbatim" * field.verbatim
     return f"input {spell(field.name)}" + f": {field.type}{within}" * (field.type is not Type.FLAG)
 
 

@@ -49,13 +49,13 @@ class Amounts:
         """One amount after another, so that a row's total does not depend on the table."""
         total, scale = np.zeros((2, len(shares)))
         with np.errstate(all="ignore"):
-            for position, constant in enumerate(np.nan_to_num(self._constants).tolist()):
+            for position, constant in enumerate(self._constants.tolist()):
                 share = shares[:, position].astype(float)
                 if shares.dtype == np.float32:  # keep to the digits that it has
                     unit = 10 ** (6 - np.floor(np.log10(share.clip(min=1e-38))))
                     share = np.round(share * unit) / unit
                 if (field := self._fields.get(position)) is None:
-                    term = share * constant
+                    term = np.where(share > 0, share * constant, 0)
                 else:
                     term = np.where(share > 0, share * values.columns[field], 0)
                 total += term

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
 import fastexcel
 import polars as pl
@@ -18,6 +18,8 @@ from rulenet.words import Lookup, fold
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _ERROR_CELL = re.compile(rb"""( t=["'])e(["'][^<>]*>)""")
 _CSV_HELP = "save the table as CSV, which may be of any size"
+
+File = TypeVar("File", Path, IO[bytes])
 
 
 class _Header(NamedTuple):
@@ -34,8 +36,8 @@ class WorkbookTable(Table):
     ) -> None:
         self.name = name
         try:
-            _check_size(name, path)
-            book = fastexcel.read_excel(_with_errors_as_text(path, scratch / "book.xlsx"))
+            check_size(name, path)
+            book = fastexcel.read_excel(with_errors_as_text(path, scratch / "book.xlsx"))
             header = _header(name, book, sheet, finder)
             cells = _cells(book, header.sheet).slice(header.row)
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
@@ -54,7 +56,7 @@ class WorkbookTable(Table):
         yield Batch(self._cells[columns], self._cells[columns])
 
 
-def _check_size(name: str, path: Path) -> None:
+def check_size(name: str, path: Path | IO[bytes]) -> None:
     """A sheet is unpacked to a full grid, so one far-off cell could exhaust the memory."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
@@ -71,7 +73,7 @@ def _check_size(name: str, path: Path) -> None:
                     raise RulenetError(f"a sheet of {name} {fault}", _CSV_HELP)
 
 
-def _with_errors_as_text(path: Path, copy: Path) -> Path:
+def with_errors_as_text(path: File, copy: File) -> File:
     """fastexcel reads a cell such as #DIV/0! as an empty one, unless it is marked as text."""
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as marked:
         for member in archive.namelist():
