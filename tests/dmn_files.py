@@ -4,8 +4,9 @@ import re
 from xml.sax.saxutils import escape, quoteattr
 
 import rulenet
-from rulenet.importers.dmn import dmn_rules
-from rulenet.importers.dmn.entries import parse_entry
+from rulenet.importers.decisions import dmn_rules
+from rulenet.importers.decisions.entries import Entry, entry_of
+from rulenet.importers.decisions.feel import Parser
 
 NAMESPACE = "https://www.omg.org/spec/DMN/20230324/MODEL/"
 _NOT_IN_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -28,6 +29,7 @@ def table(inputs, outputs, rows, policy="UNIQUE", name="T", values=(), defaults=
     def text(tag, content):
         return f"<{tag}><text>{escape(content)}</text></{tag}>" if content is not None else ""
 
+    policy, _, aggregation = policy.partition(":")
     values, defaults = dict(values), dict(defaults)
     parts = [
         f"<input>{text('inputExpression', n)}{text('inputValues', values.get(n))}</input>"
@@ -43,7 +45,17 @@ def table(inputs, outputs, rows, policy="UNIQUE", name="T", values=(), defaults=
     return (
         f"<decision id={quoteattr(name)} name={quoteattr(name)}>"
         f"<informationRequirement>{links}</informationRequirement>"
-        f'<decisionTable hitPolicy="{policy}">{"".join(parts)}</decisionTable></decision>'
+        f'<decisionTable hitPolicy="{policy}" aggregation="{aggregation}">'
+        f"{''.join(parts)}</decisionTable></decision>"
+    )
+
+
+def literal(name, text, requires=()):
+    links = "".join(f'<requiredDecision href="#{other}"/>' for other in requires)
+    return (
+        f"<decision id={quoteattr(name)} name={quoteattr(name)}>"
+        f"<informationRequirement>{links}</informationRequirement>"
+        f"<literalExpression><text>{escape(text)}</text></literalExpression></decision>"
     )
 
 
@@ -51,14 +63,14 @@ def document(*parts, namespace=NAMESPACE):
     return f'<definitions xmlns="{namespace}">{"".join(parts)}</definitions>'
 
 
-def model_of(*parts):
-    return rulenet.compile(dmn_rules(document(*parts).encode(), "t.dmn"))
+def model_of(*parts, blank_is_null=False):
+    return rulenet.compile(dmn_rules(document(*parts).encode(), "t.dmn", blank_is_null))
 
 
 def check_cell(text):
     """Wherever it stands, a cell is refused by the importer or gives rules that compile."""
     try:
-        cell = parse_entry(text)
+        cell = entry_of(Parser().parse(text, "tests")) or Entry()
     except rulenet.RulenetError:
         return False
     if _NOT_IN_XML.search(text):

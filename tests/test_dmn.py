@@ -1,8 +1,8 @@
 import itertools
 import json
 import random
+from collections import Counter, defaultdict
 from decimal import Decimal
-from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
@@ -10,44 +10,60 @@ import pytest
 
 import rulenet
 from conftest import EXAMPLES
+from dmn_cases import kit_cases, verdict
 from dmn_files import PIECES, check_cell, document, model_of, table
-from rulenet.importers.dmn import dmn_rules
-
-SINGLE_HIT = ("0004", "0005", "0006", "0007", "0010", "0108", "0111", "0117", "0118")
+from rulenet.importers.decisions import dmn_rules
 
 
 def answers(model, cells, output="y"):
     return [model.decide({"x": cell})[output] for cell in cells]
 
 
+def verdicts(model, cases):
+    return [verdict(model.decide(given), *result) for given, results in cases for result in results]
+
+
 def test_the_conformance_kit_directly_and_through_import(data, run):
     results = 0
     for folder in sorted((data / "dmn-tck" / "cases").iterdir()):
-        source = folder / f"{folder.name}.dmn"
-        if not folder.name.startswith(SINGLE_HIT):
-            assert "the hit policy" in run("import", source, code=2).stderr
-            continue
+        source, cases = folder / f"{folder.name}.dmn", list(kit_cases(folder))
         run("import", source, "-o", "x.rules")
-        models = rulenet.load(source), rulenet.load("x.rules")
-        for case in ElementTree.parse(next(folder.glob("*.xml"))).iterfind("{*}testCase"):
-            given = {n.get("name"): n.findtext("{*}value") for n in case.iterfind("{*}inputNode")}
-            result = case.find("{*}resultNode")
-            expected = {
-                part.get("name"): part.findtext("{*}value")
-                for part in result.iterfind("{*}expected/{*}component")
-            } or {result.get("name"): result.findtext("{*}expected/{*}value")}
-            for model in models:
-                row = model.decide(given)
-                assert {name: row[name] for name in expected} == expected
-            results += 1
-    assert results == 27
+        for model in rulenet.load(source), rulenet.load("x.rules"):
+            assert set(verdicts(model, cases)) == {"right"}
+        results += len(cases)
+    assert results == 51
 
 
-def test_the_kits_other_models_are_refused_or_right(data):
+def test_the_kits_harder_models_are_right_or_say_that_they_have_no_answer(data):
+    found = Counter()
+    for source in sorted((data / "dmn-tck" / "more").glob("*/*.dmn")):
+        if source.stem == source.parent.name:
+            found.update(
+                verdicts(rulenet.load(source, blank_is_null=True), kit_cases(source.parent))
+            )
+    assert found.keys() == {"right", "open"} and found["right"] >= 50
+
+
+def test_real_files_directly_and_through_import(data, run):
+    files, whole = defaultdict(list), 0
+    for case in map(json.loads, (data / "dmn-real" / "cases.jsonl").read_text().splitlines()):
+        results = [(x["decision"], x["output"], x["value"]) for x in case["expected"]]
+        files[data / "dmn-real" / case["file"]].append((case["inputs"], results))
+    for source, cases in files.items():
+        try:
+            found = verdicts(rulenet.load(source, blank_is_null=True), cases)
+        except rulenet.RulenetError as error:
+            assert "is a script" in str(error) or "needs output values" in str(error)
+            continue
+        run("import", source, "--blank-is-null", "-o", "x.rules")
+        assert found == verdicts(rulenet.load("x.rules"), cases)
+        assert set(found) <= {"right", "open"}, source
+        whole += "open" not in found
+    assert whole >= 0.9 * len(files)
+
+
+def test_the_kits_examples(data):
     kit = data / "dmn-tck"
-    for source in [*kit.glob("near-miss/*/*.dmn"), kit / "examples/calc-discount/A.2.dmn"]:
-        with pytest.raises(rulenet.RulenetError, match=r"only decisions that are|COLLECT"):
-            rulenet.load(source)
     discounts = rulenet.load(kit / "examples/order-discount/order-discount.dmn")
     assert discounts.decide({"amount": 501})["discount"] == "2"
     prices = rulenet.load(kit / "examples/calc-discount/A.1.dmn")
@@ -268,7 +284,7 @@ def test_required_input_data_hides_an_output_of_its_name():
     assert model.decide({"status": "new"})["y"] == "2"
 
 
-@pytest.mark.parametrize("expression", ["marital status", "case.status", "a + b"])
+@pytest.mark.parametrize("expression", ["marital status", "case.status", "a[1]"])
 def test_other_expressions_are_inputs_by_their_text(expression):
     model = model_of(STATUS, table([expression], ["y"], STATUS_ROWS, requires="A"))
     assert model.decide({expression: "new"})["y"] == "2"
@@ -301,7 +317,7 @@ def test_a_constant_input_has_its_value(constant, missed, matched, policy):
 def test_strings_are_declared_in_quotes_and_other_values_bare():
     rows = [['"yes", "1.10", "a b"', "null", "1"], ["2, true", "-", "2"]]
     text = dmn_rules(document(table(["x", "z"], ["y"], rows)).encode(), "t.dmn")
-    assert text.startswith('input x: "yes", "1.10", "a b", 2, true, ...\ninput z: "given", ...\n')
+    assert text.startswith('input x: "yes", "1.10", "a b", 2, true, ...\ninput z: text verbatim\n')
 
 
 def item(name, base="", tag="itemDefinition", inner="", **limits):
@@ -347,30 +363,17 @@ def one_cell(cell, result="1", **options):
     [
         *(
             (one_cell(cell), f"t.dmn: table `T`: row 2, column `x`, cell `{cell}`: ")
-            for cell in ['date("2020-01-01")', "> limit", "High", "? > 1", '< "m"', "[5..1]"]
+            for cell in ["a && b", "${x > 1}", "[5..1]"]
         ),
         (one_cell("1e999"), "cell `1e999`: this number is out of range"),
         (one_cell("<= 1.7976931348623157e308"), "this number is out of range"),
-        (one_cell('"?"'), "cannot be a name or a value"),
-        (one_cell("2", "x * 2"), "row 2, column `y`, cell `x * 2`"),
-        (one_cell("2", "1, 2"), "an output must be a single value"),
+        (one_cell("2", "1, 2"), "this is not FEEL"),
         (table(["x"], ["y"], [["< 1", "1"], ['"a"', "2"]]), "row 2, column `x`: "),
-        (one_cell("2", policy="COLLECT"), "the hit policy COLLECT is not supported"),
+        (one_cell("2", policy="LAST"), "there is no hit policy LAST"),
         (one_cell("2", policy="PRIORITY"), "PRIORITY needs output values"),
         (one_cell("2", "5", policy="PRIORITY", values={"y": "1"}), "row 2, column `y`, cell `5`"),
         (table(["x"], ["y"], [["1"]]), "row 1 has 0 output cells, not 1"),
-        (table(["x"], ["y"], []), "no row gives a value"),
         (one_cell("2", requires="U") + one_cell("2", name="U", requires="T"), "form a cycle"),
-        *(
-            (one_cell("2") + table([text], ["z"], [], name="U", requires="T"), f"`{text}` is comp")
-            for text in ["y + 1", "if y > 3 then 1 else 0", "if a then y else 0", "a in [1..T]"]
-        ),
-        *(
-            (table([text], ["y"], [["2", "1"]]), f"`{text}` is computed from constants")
-            for text in ["1 + 1", "not(true)", "today()", 'upper case("a")', "${true}"]
-        ),
-        (table(["a + b"], ["y"], [["null", "1"]]), "column `a + b`: this input is computed"),
-        ('<decision name="D"><literalExpression/></decision>', "`D` is not a table"),
         ("", "it has no DMN decision"),
         ("<decision>", "not well-formed XML"),
     ],

@@ -53,7 +53,14 @@ def inputs_of(schema: Schema) -> Descriptions:
     """The fields that are not computed."""
     inputs = dict(enumerate(schema.inputs))
     return Descriptions(
-        (field.name, _input(field, inputs.get(index), index in schema.wanted))
+        (
+            field.name,
+            _input(
+                field,
+                inputs.get(index),
+                index in schema.wanted and field.name not in schema.optional,
+            ),
+        )
         for index, field in enumerate(schema.fields)
         if not field.expression
     )

@@ -52,7 +52,7 @@ def load(
     blank_is_null: bool = False,
     **options: float | None,
 ) -> Model:
-    """Open rules, a spreadsheet, a DMN or Open-PSA file, or a saved network, which keeps its target.
+    """Open rules, a spreadsheet, DMN, Open-PSA, or a saved network, which keeps its target.
 
     With `blank_is_null`, a decision table takes every blank for DMN's null.
     """
@@ -213,7 +213,7 @@ class Model:
         save(self.compiled, path)
 
     def export(self, path: PathLike, dialect: str | None = None) -> None:
-        """Write SQL (.sql), ONNX (.onnx), Verilog (.v), GraphML (.graphml) or rule text (.rules)."""
+        """Write SQL (.sql), ONNX (.onnx), Verilog (.v), GraphML (.graphml) or rules (.rules)."""
         from rulenet.exporters import export
 
         export(self.compiled, path, dialect)

@@ -47,6 +47,7 @@ class _Header(_Neurons):
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
     operands: tuple[Field, ...] = ()
+    optional: tuple[str, ...] = ()
     fingerprint: int | None = None
     chances: _Neurons | None = None
 
@@ -142,7 +143,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 def _version_2(document: Any, member: Member) -> Compiled:
     header = msgspec.convert(document, _Header, strict=False)
     schema, text = (
-        Schema(header.inputs, header.outputs, header.operands),
+        Schema(header.inputs, header.outputs, header.operands, header.optional),
         member("rules.txt").decode(),
     )
     if clash := schema.clash():

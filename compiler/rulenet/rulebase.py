@@ -105,6 +105,18 @@ class RuleBase:
                 tests[node] = Test(input, others if op is Op.NOT else states, spans.get(node))
         return tests
 
+    def states_of(self, nodes: Iterable[int]) -> dict[int, int] | None:
+        """Where the nodes all hold, as a mask for each input, if they only join tests by AND."""
+        states: dict[int, int] = {}
+        for node in (pending := list(nodes)):
+            if test := self.tests.get(node):
+                states[test.input] = states.get(test.input, -1) & test.states
+            elif self.nodes[node].op is Op.AND:
+                pending += self.nodes[node].operands
+            else:
+                return None
+        return states
+
     def extended(self, nodes: Sequence[Node]) -> "RuleBase":
         """With further nodes after its own."""
         return replace(self, nodes=[*self.nodes, *nodes], lines=[*self.lines, *[()] * len(nodes)])

@@ -329,6 +329,7 @@ class Schema:
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
     operands: tuple[Field, ...] = ()  # the fields that no rule tests, and so are no inputs
+    optional: tuple[str, ...] = ()  # the fields for which a table needs no column
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:

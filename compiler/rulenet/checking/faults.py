@@ -1,15 +1,20 @@
 """Gaps, where an output has no value, and conflicts, where rules give it two."""
 
 from collections.abc import Iterator
+from heapq import nsmallest
 from typing import NamedTuple
 
 from rulenet.checking.regions import Regions
 from rulenet.checking.report import Finding, Search, Undecided
 from rulenet.checking.search import Searcher, in_turn
+from rulenet.errors import listing
 from rulenet.language import spell
 from rulenet.logic.sat import Solver
-from rulenet.rulebase import Rule
+from rulenet.rulebase import Rule, RuleBase
 from rulenet.schema import Policy
+from rulenet.words import natural_order
+
+_BESIDE = 3  # rules that are named beside a gap
 
 
 def gaps(searcher: Searcher) -> Search:
@@ -24,19 +29,49 @@ def _gaps(regions: Regions, index: int) -> Search:
     output = encoding.rulebase.schema.outputs[index]
     gap = encoding.literal(encoding.rulebase.undecided[index])
     new = solver.variable()  # outside the regions so far
+    rows: dict[str, dict[int, int]] = {}
     while answer := solver.solve([gap, new]):
         states = regions.states(solver.witness())
         region = regions.widen(states, gap)
         solver.require_any([-new, *(-bound for bound in regions.bounds(region))])
+        rows = rows or _named_rules(encoding.rulebase, index)
+        beside = _beside(rows, {input: state for (_, input), state in states.items()})
         yield Finding(
             "gap",
-            f"no rule {'decides' if region else 'ever decides'} `{output.name}`",
+            f"no rule {'decides' if region else 'ever decides'} `{output.name}`"
+            + f", next to {listing(beside)}" * bool(beside),
             f"add a rule for it, or a default: `otherwise {spell(output.name)} = VALUE`",
             output=output.name,
             **regions.describe(states, region),
         )
     if answer is None:
         yield Undecided(f"`{output.name}`")
+
+
+def _named_rules(rulebase: RuleBase, index: int) -> dict[str, dict[int, int]]:
+    """The states that each asks for. They are the rows, if the output is that of a table."""
+    decisions = rulebase.decisions[rulebase.schema.output_slices[index]]
+    rules = (rulebase.rules[i] for node in decisions for i in rulebase.support.get(node, ()))
+    return {
+        rule.name: rulebase.states_of(x for x in rule.conditions if x in rulebase.tests) or {}
+        for rule in rules
+        if rule.name
+    }
+
+
+def _beside(rows: dict[str, dict[int, int]], states: dict[int, int]) -> list[str]:
+    """The rules that miss a situation in the fewest inputs, and there most narrowly."""
+
+    def distance(name: str) -> tuple[int, int]:
+        missed = [
+            (x, states[i])
+            for i, x in rows[name].items()
+            if not x >> states.get(i, 0) & 1 and i in states
+        ]
+        return len(missed), sum(not mask << 1 >> state & 0b101 for mask, state in missed)
+
+    nearest = nsmallest(_BESIDE, rows, key=distance)
+    return natural_order(name for name in nearest if distance(name)[0] == distance(nearest[0])[0])
 
 
 class _Claim(NamedTuple):

@@ -12,6 +12,7 @@ from rulenet.engine.sampler import SITUATIONS
 from rulenet.errors import listing, printable
 from rulenet.evidence.batch import Evidence
 from rulenet.files import ReadOptions, protect
+from rulenet.importers import FROM_TABLE
 from rulenet.model import Model, load
 from rulenet.target import TARGETS
 
@@ -112,6 +113,13 @@ def read_case(model: Model, evidence: Sequence[str], rest_absent: bool) -> Evide
     if case.absent:
         note(f"taken as absent: {listing([inputs[index].name for index in case.absent])}")
     return case.evidence
+
+
+def note_null_option(model: Model) -> None:
+    """For where answers are incomplete."""
+    given = click.get_current_context().params.get("blank_is_null")
+    if not given and FROM_TABLE.search(model.compiled.text):
+        note("--blank-is-null takes each blank for DMN's null, as a DMN engine does")
 
 
 def note_estimates(outputs: Sequence[str]) -> None:

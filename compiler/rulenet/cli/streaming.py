@@ -17,7 +17,7 @@ from typing import Any
 import click
 import polars as pl
 
-from rulenet.cli.common import counted, note, note_estimates, print_json
+from rulenet.cli.common import counted, note, note_estimates, note_null_option, print_json
 from rulenet.errors import CellError, RulenetError, printable
 from rulenet.expression import Type
 from rulenet.files import PACKED, STDIN, ReadOptions, protect, replacing
@@ -59,6 +59,8 @@ def evaluate_files(
     else:
         tally = _evaluate(model, (data, output), job, progress=sys.stderr.isatty())
     _note_troubles(tally)
+    if tally.statuses[:, Status.INCOMPLETE].any():
+        note_null_option(model)
     if job.summary:
         _print_summary(model, tally, job.as_json)
 

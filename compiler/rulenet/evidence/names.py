@@ -65,6 +65,35 @@ def refuse_two_meanings(input: Input, event: int, name: str) -> None:
         raise RulenetError(*two_meanings(input.name, value))
 
 
+def absent_fields(schema: Schema, headers: Iterable[str]) -> list[str]:
+    """The optional ones that have no column."""
+    if not schema.optional:
+        return []
+    given = {key.field for key in map(Keys(schema).get, headers) if key}
+    return [name for name in schema.optional if schema.positions[name] not in given]
+
+
+def empty_texts(schema: Schema, headers: Iterable[str]) -> dict[str, str | None]:
+    """What an empty cell of verbatim text is, in a file that cannot tell "" from null.
+
+    It is "" if the rules compare the field with that, and else a blank.
+    """
+    if not any(field.verbatim for field in schema.fields):
+        return {}
+    computed = {x.name: x.expression for x in schema.fields if x.expression}
+    compared = {
+        schema.fields[index].name
+        for expression in computed.values()
+        for part in expression.parts()
+        if part.function == "=" and any(x.value == "" for x in part.operands)
+        for name in part.fields()
+        for index in schema.behind(schema.positions[name])
+    }
+    keys = Keys(schema)
+    fields = {x: schema.fields[key.field] for x in headers if (key := keys.get(x))}
+    return {x: "" if y.name in compared else None for x, y in fields.items() if y.verbatim}
+
+
 def layout_of(schema: Schema, headers: Iterable[str]) -> Layout:
     """Headers that name nothing are ignored, and so are fields that are not needed."""
     keys, headers = Keys(schema), list(headers)

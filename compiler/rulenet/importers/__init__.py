@@ -4,6 +4,7 @@ import unicodedata
 from rulenet.errors import RulenetError, printable
 from rulenet.language.unparse import is_name
 
+FROM_TABLE = re.compile(r"^# .* \(hit policy [A-Z ]+\)$", re.MULTILINE)
 # Follows the declaration of an input that stands for an expression.
 SUPPLIED = "# out of reach, in "
 OUT_OF_REACH = re.compile(rf'^input ("(?:[^"\\]|\\.)*"|[\w.]+)[\w: ]*{SUPPLIED}(.*)', re.MULTILINE)

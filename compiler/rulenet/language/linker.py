@@ -29,7 +29,8 @@ def link(
 ) -> RuleBase:
     resolver, target = Resolver(vocabulary), _target(file, problems)
     outputs = _with_payoffs(vocabulary.outputs, file, resolver, problems)
-    schema = Schema(tuple(vocabulary.inputs), outputs, vocabulary.operands)
+    optional = tuple(x.name.value for x in file.inputs if x.optional)
+    schema = Schema(tuple(vocabulary.inputs), outputs, vocabulary.operands, optional)
     names: set[str] = set()
     for name, *_ in file.named:
         if name in names:

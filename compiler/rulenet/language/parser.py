@@ -242,11 +242,11 @@ class _Syntax(Transformer[Token, list[Statement]]):
         return TargetLine(name)
 
     def flag_input(self, parts: list[Any]) -> InputDeclaration:
-        return InputDeclaration(parts[0], chance=parts[1])
+        return InputDeclaration(parts[0], chance=parts[1], optional=parts[2])
 
     def listed_input(self, parts: list[Any]) -> InputDeclaration:
-        name, (*entries, others), smooth, error, verbatim = parts
-        return InputDeclaration(name, tuple(entries), others, smooth, error, verbatim=verbatim)
+        name, (*entries, others), smooth, error, *modifiers = parts
+        return InputDeclaration(name, tuple(entries), others, smooth, error, None, *modifiers)
 
     def entries(self, entries: list[Entry | None]) -> list[Entry | None]:
         return entries

@@ -82,6 +82,7 @@ class InputDeclaration(NamedTuple):
     error: Token | None = None
     chance: Token | None = None  # of a yes/no input
     verbatim: Token | None = None
+    optional: Token | None = None
 
 
 class OutputDeclaration(NamedTuple):

@@ -210,7 +210,7 @@ class Vocabulary:
 
 
 def _declared_input(declaration: InputDeclaration, tests: Tests) -> Input:
-    name, entries, others, smooth, error, chance, _ = declaration
+    name, entries, others, smooth, error, chance, *_ = declaration
     values = [entry.value for entry in entries]
     if not entries:
         input = Input(name.value, chances=() if chance is None else (float(chance),))

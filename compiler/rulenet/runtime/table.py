@@ -12,7 +12,7 @@ from rulenet.engine import core_count, in_parallel
 from rulenet.errors import RulenetError, listing, suggestion
 from rulenet.evidence.batch import Evidence, rows_per_batch
 from rulenet.evidence.frame import FrameReader
-from rulenet.evidence.names import layout_of
+from rulenet.evidence.names import absent_fields, layout_of
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.results import Answers, Column, Listed, Options, Plain, Status, result_columns
@@ -70,7 +70,8 @@ class Evaluation:
         threads: int | None = None,
     ) -> None:
         self._evaluator, self._options, self._summary = evaluator, options, summary
-        self._reader = _frame_reader(evaluator.schema, tuple(headers))
+        self._absent = absent_fields(evaluator.schema, headers)
+        self._reader = _frame_reader(evaluator.schema, (*headers, *self._absent))
         for name in keep:
             if name not in headers:
                 help = suggestion(name, headers, f"it has {listing(headers)}")
@@ -78,7 +79,7 @@ class Evaluation:
         if options.mark and any(output.name == "error" for output in evaluator.schema.outputs):
             raise RulenetError("the column `error` cannot be an output too", "rename the output")
         self.keep, self._threads = list(dict.fromkeys(keep)), core_count(threads)
-        self.read = self._reader.names
+        self.read = [name for name in self._reader.names if name not in self._absent]
         self.columns = list(dict.fromkeys([*keep, *self.read]))
         self.tally = Tally(evaluator.schema)
 
@@ -115,6 +116,10 @@ class Evaluation:
 
     def run(self, frame: pl.DataFrame, before: int | None = None) -> pl.DataFrame:
         """The results of the table's next rows, or of those after so many."""
+        if self._absent:
+            frame = frame.hstack(
+                [pl.Series(name, [None] * len(frame), pl.String) for name in self._absent]
+            )
         size, before = (
             rows_per_batch(self._evaluator.schema),
             self.tally.rows if before is None else before,

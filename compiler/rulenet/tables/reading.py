@@ -17,6 +17,7 @@ from typing import Any
 import polars as pl
 
 from rulenet.errors import CellError, RulenetError, listing
+from rulenet.evidence.names import empty_texts
 from rulenet.files import PACKED, STDIN, ReadOptions, is_bookkeeping
 from rulenet.schema import Field, Schema
 from rulenet.tables import parquet
@@ -65,6 +66,8 @@ def open_table(
             table = _table(shown, *_unpacked(name, Path(scratch)), finder, options, Path(scratch))
         if options.decimal and not isinstance(table, DelimitedTable):
             raise RulenetError(f"--decimal is for CSV and its kin, which {shown} is not")
+        if schema and (isinstance(table, DelimitedTable) or name.lower().endswith(_WORKBOOKS)):
+            table.empties = empty_texts(schema, table.headers)
         try:
             yield table
         except CellError as error:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
@@ -34,6 +34,9 @@ class Table(ABC):
 
     name: str
     headers: list[str]
+    empties: Mapping[
+        str, str | None
+    ] = {}  # what an empty cell is, in the columns where that matters
 
     def collect(self) -> pl.DataFrame:
         return pl.concat(self.batches(self.headers))
@@ -50,6 +53,7 @@ class Table(ABC):
         size = rows_per_read(len(columns) + result_width)
         with reading(self.name):
             for batch in self._batches(columns):
+                batch = batch._replace(plain=self._with_empties(batch.plain))
                 rows += (height := len(batch.given))
                 yield from (batch.slice(start, size) for start in range(0, height, size))
         if not rows:
@@ -61,6 +65,11 @@ class Table(ABC):
 
     @abstractmethod
     def _batches(self, columns: list[str]) -> Iterator[Batch]: ...
+
+    def _with_empties(self, frame: pl.DataFrame) -> pl.DataFrame:
+        names = [name for name in self.empties if name in frame]
+        columns = [frame[x].fill_null("").replace("", self.empties[x]) for x in names]
+        return frame.with_columns(columns) if columns else frame
 
     def _empty(self, columns: list[str]) -> pl.DataFrame:
         return pl.DataFrame(schema=dict.fromkeys(columns, pl.String))

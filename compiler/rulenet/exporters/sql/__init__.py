@@ -9,7 +9,7 @@ from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
 from rulenet.exporters.sql.fields import SqlFields
 from rulenet.exporters.sql.terms import Term, Terms, case, either, identifier, joined, term, text_of
-from rulenet.exporters.sql.trees import Path, nested, tests_of
+from rulenet.exporters.sql.trees import Path, nested
 from rulenet.expression import Type, tidied
 from rulenet.rulebase import Op, RuleBase
 from rulenet.schema import Output, Policy
@@ -94,7 +94,7 @@ class _Select:
             for rule in (rulebase.rules[i] for i in rulebase.support.get(node, ())):
                 if rule.otherwise:
                     default = value
-                elif (states := tests_of(rulebase, rule.node)) is None:
+                elif (states := rulebase.states_of([rule.node])) is None:
                     return None
                 else:
                     paths.append(Path(states, value))

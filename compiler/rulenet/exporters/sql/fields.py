@@ -17,7 +17,9 @@ _TEMPLATES = {
     "not": "(NOT {0})",
     "blank": "({0} IS NULL)",
     "/": "({0} / NULLIF({1}, 0))",
-    "power": "CASE WHEN {0} > 0 OR ({1} = FLOOR({1}) AND ({0} < 0 OR {1} >= 0)) THEN POWER({0}, {1}) END",
+    "power": (
+        "CASE WHEN {0} > 0 OR ({1} = FLOOR({1}) AND ({0} < 0 OR {1} >= 0)) THEN POWER({0}, {1}) END"
+    ),
     "lower": "LOWER({0})",
     "upper": "UPPER({0})",
     "length": "CAST(LENGTH({0}) AS DOUBLE)",

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from rulenet.exporters.sql.terms import Term, case, either, joined, term
-from rulenet.rulebase import Op, RuleBase
 
 _DEEPEST = 200
 
@@ -12,20 +11,6 @@ _DEEPEST = 200
 class Path(NamedTuple):
     states: dict[int, int]  # for each input that it tests, a bit mask
     leaf: Any
-
-
-def tests_of(rulebase: RuleBase, node: int) -> dict[int, int] | None:
-    """Those of a node that is only a conjunction of tests."""
-    states: dict[int, int] = {}
-    pending = [node]
-    for part in pending:
-        if test := rulebase.tests.get(part):
-            states[test.input] = states.get(test.input, -1) & test.states
-        elif rulebase.nodes[part].op is Op.AND:
-            pending += rulebase.nodes[part].operands
-        else:
-            return None
-    return states
 
 
 def nested(

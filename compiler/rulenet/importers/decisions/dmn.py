@@ -96,6 +96,8 @@ class _Reader:
     def _decision(self, part: Element) -> Decision:
         name, function = checked_name(_name(part)), part.find("encapsulatedLogic")
         logic = self._boxed(part, name) if function is None else self._function(function, name)
+        if function is None and not any(x.tag in (*_BOXES, *_OTHER_BOXES) for x in part):
+            logic = Node("data", (name,), name)  # a person makes this decision
         aliases = {part.get("id", ""), *map(_name, part.iterfind("variable"))} - {"", name}
         data = tuple(map(_name, self._links(part, "inputData")))
         return Decision(name, logic, tuple(sorted(aliases)), [], data)

@@ -22,11 +22,15 @@ _QUOTED = r'"(?:[^"\\]|\\.)*"'
 
 
 class Node(NamedTuple):
-    """`kind` is a rule of the grammar, an operator, `constant`, or `table`, `function` or `data`."""
+    """`kind` is a rule of the grammar, an operator, or a word such as `constant` or `table`."""
 
     kind: str
     parts: tuple[Any, ...]
     text: str
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        return self.kind, *self.parts
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -91,7 +95,7 @@ def _node(tree: Tree[Token], source: str) -> Node:
     parts: list[Any] = [
         _node(x, source) if isinstance(x, Tree) else str(x) for x in tree.children if x is not None
     ]
-    match kind, *parts:
+    match Node(kind, tuple(parts), text).shape:
         case "name", word:
             return name(tidy(word.strip("`")))
         case ("subject",):

@@ -74,7 +74,7 @@ def _xlsx(content: bytes) -> Iterator[Grid]:
     try:
         book = CalamineWorkbook.from_filelike(marked)
         for name in book.sheet_names:
-            cells = book.get_sheet_by_name(name)
+            cells = book.get_sheet_by_name(name, load_merged_cells=True)
             rows = [list(map(_text, row)) for row in cells.to_python(skip_empty_area=False)]
             yield Grid(name, rows, cells.merged_cell_ranges or ())
     except CalamineError as error:

@@ -26,6 +26,7 @@ class OutputClause(NamedTuple):
     name: str
     allowed: Entry = ANYTHING
     default: Node = NULL
+    computed: bool = False  # though its cells are constants, which would else be values of a group
 
 
 class DecisionRule(NamedTuple):

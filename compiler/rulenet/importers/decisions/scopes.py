@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rulenet.errors import RulenetError, listing
 from rulenet.importers.decisions.feel import NULL, Node
@@ -19,7 +19,7 @@ class Scope:
         if len(found := self.names.get(name, ())) > 1:
             either = listing(sorted(bound.node.text for bound in found))
             raise RulenetError(f"`{name}` could be any of {either}", "write one")
-        return found[0] if found else self.outer and self.outer.find(name)
+        return found[0] if found else self.outer.find(name) if self.outer else None
 
 
 class Bound(NamedTuple):
@@ -41,7 +41,8 @@ _NOWHERE = Scope()
 class Scopes:
     def __init__(self, decisions: Decisions) -> None:
         self._data = decisions.types
-        self.of, self.resolve, self.entries = map(cache, (self._of, self._resolve, self._entries))
+        self.of, self.resolve = cache(self._of), cache(self._resolve)
+        self.entries = cache(self._entries)
 
     def _of(self, decision: Decision) -> Scope:
         """The nearest decisions come first. Camunda 7 sees those that are required indirectly."""
@@ -51,7 +52,7 @@ class Scopes:
             level: dict[str, dict[Bound, None]] = {}
             for other in required:
                 logic, scope = other.logic, self.of(other)
-                table = logic.parts[0] if logic.kind == "table" else None
+                table: Any = logic.parts[0] if logic.kind == "table" else None
                 for position, output in enumerate(table.outputs if table else ()):
                     level.setdefault(output.name, {})[Bound(result(table, position), scope)] = None
                 for name in (other.name, *other.aliases):
@@ -74,7 +75,7 @@ class Scopes:
 
     def _resolve(self, node: Node, scope: Scope) -> Bound:
         """Follows names, paths and calls as far as they go without computing."""
-        match node.kind, *node.parts:
+        match node.shape:
             case "name", name:
                 return self.resolve(*bound) if (bound := scope.find(name)) else data(name)
             case "table", table if len(table.outputs) == 1:

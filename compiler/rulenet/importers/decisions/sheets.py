@@ -4,13 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal
 from functools import cache, partial
 
 from rulenet import limits
 from rulenet.errors import RulenetError
 from rulenet.importers import checked_name
 from rulenet.importers.decisions import feel
-from rulenet.importers.decisions.feel import Node, tidy
+from rulenet.importers.decisions.feel import NULL, Node, tidy
 from rulenet.importers.decisions.grids import Grid, read_grids
 from rulenet.importers.decisions.model import (
     AGGREGATORS,
@@ -156,7 +157,19 @@ def _chained(table: DecisionTable, tables: list[DecisionTable]) -> DecisionTable
                     inputs[column] = InputClause(feel.name(output.name))
                     for row in rules:
                         row.tests[column] = _respelled(row.tests[column], given)
-    return replace(table, inputs=inputs)
+    read = {fold(x.expression.text) for other in tables if other is not table for x in other.inputs}
+    outputs = [
+        x._replace(
+            computed=fold(x.name) not in read and _is_amount([row.results[i] for row in rules])
+        )
+        for i, x in enumerate(table.outputs)
+    ]
+    return replace(table, inputs=inputs, outputs=outputs)
+
+
+def _is_amount(cells: list[Node]) -> bool:
+    """Numbers stay numbers, and a cell that is empty on purpose is no gap."""
+    return NULL in cells or all(isinstance(cell.parts[0], Decimal) for cell in cells)
 
 
 def _respelled(test: Node, given: dict[object, Node]) -> Node:

@@ -1,17 +1,19 @@
 """FEEL syntax to `Value`s, and the fields that those read."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
 from functools import cache
+from typing import Any
 
 from rulenet.errors import RulenetError
 from rulenet.expression import FIELD, Expression, Type, days_of, expected
 from rulenet.importers import checked_name
 from rulenet.importers.decisions.feel import ANY, NULL, SUBJECT, Node
+from rulenet.importers.decisions.folding import folded
 from rulenet.importers.decisions.model import (
     LISTING,
     Decisions,
@@ -23,16 +25,21 @@ from rulenet.importers.decisions.scopes import Bound, Scope, Scopes
 from rulenet.importers.decisions.values import (
     NO,
     YES,
+    Lets,
     OutOfReach,
     Value,
     applied,
     as_text,
     choice,
     chosen,
+    conjunction,
+    disjunction,
     every,
     fixed,
     negated,
+    negation,
     null_of,
+    rounded_to_even,
     some,
     strict,
 )
@@ -55,7 +62,6 @@ _PARTS_OF_DATES = ("year", "month", "weekday")
 _MOMENTS = ("now", "time", "date and time", "duration", "years and months duration")
 _ORDERINGS = ("<", "<=", ">", ">=")
 _TESTS = ("=", "!=", *_ORDERINGS, "between", "within", "conjunction", "disjunction")
-_CHAIN = 40  # rows in one expression, which keeps it within the limit of nesting
 
 
 @dataclass
@@ -80,10 +86,9 @@ class Translator:
         self._scopes, self._declared, self._fields = scopes, decisions.types, fields
         self._moments = decisions.moments
         self._taken, self._blank_is_null = taken, blank_is_null
-        self.lets: dict[str, Expression] = {}
+        self.lets = Lets(taken, fields.read, fields.mentioned)
         self.supplied: dict[str, dict[str, None]] = {}  # the cells of each that is out of reach
         self.place = ""
-        self._names: dict[Expression, str] = {}
         self._value = cache(self._computed)
 
     def type_of(self, name: str) -> Type:
@@ -95,28 +100,10 @@ class Translator:
         try:
             value = self._value(*bound, wanted)
         except OutOfReach:
-            return self.out_of_reach(*bound, wanted)
+            return self.out_of_reach(bound.node, bound.scope, wanted)
         if bound.node is node or node.kind not in ("name", "path"):
             return value
-        return self.named(value, bound.node.text if node == SUBJECT else node.text)
-
-    def named(self, value: Value, name: str) -> Value:
-        """With `let`s for what would else be spelled out at each use."""
-        null = value.null
-        is_short = len(null.operands) < 3 and not any(x.operands for x in null.operands)
-        null = null if is_short else self._let(null, f"{name} is null")
-        return value._replace(expression=self._let(value.expression, name), null=null)
-
-    def _let(self, expression: Expression, name: str) -> Expression:
-        if not expression.operands:
-            return expression
-        if expression not in self._names:
-            name = checked_name(name if len(name) < 60 else f"{name[:50]}… {len(self.lets)}")
-            known = self._taken, self.lets, self._fields.read, self._fields.mentioned
-            while any(name in names for names in known):
-                name += "'"
-            self._names[expression], self.lets[name] = name, expression
-        return Expression(FIELD, expression.type, value=self._names[expression])
+        return self.lets.named(value, bound.node.text if node == SUBJECT else node.text)
 
     def out_of_reach(
         self, node: Node, scope: Scope, wanted: Type | None, suffix: str = ""
@@ -152,7 +139,7 @@ class Translator:
         return Value(every([negated(null), read]) if read.type is Type.FLAG else read, null, loose)
 
     def _computed(self, node: Node, scope: Scope, wanted: Type | None) -> Value:
-        match node.kind, *node.parts:
+        match node.shape:
             case "constant", None:
                 return null_of(wanted)
             case "constant", bool(truth):
@@ -169,9 +156,9 @@ class Translator:
                 branches = self.alike([Bound(then, scope), Bound(otherwise, scope)], wanted)
                 return chosen(self._flag(test, scope).expression, *branches)
             case "conjunction", *parts:
-                return _conjunction([self._flag(x, scope) for x in _without_guards(parts)])
+                return conjunction([self._flag(x, scope) for x in _without_guards(parts)])
             case "disjunction", *parts:
-                return _disjunction([self._flag(x, scope) for x in parts])
+                return disjunction([self._flag(x, scope) for x in parts])
             case "between", subject, low, high:
                 return self._passes(
                     Bound(subject, scope), Node("interval", (True, low, high, True), ""), scope
@@ -202,9 +189,10 @@ class Translator:
         raise OutOfReach
 
     def _call(self, name: str, arguments: list[Node], scope: Scope) -> Value:
-        match name, *arguments:
+        call: tuple[Any, ...] = name, *arguments
+        match call:
             case "not", operand:
-                return _negation(self._flag(operand, scope))
+                return negation(self._flag(operand, scope))
             case "date", Node("constant", (str(text),)):
                 try:
                     return Value(fixed(days_of(date.fromisoformat(text)), Type.DATE))
@@ -217,7 +205,10 @@ class Translator:
             case "duration", Node("constant", (str(text),)) if re.fullmatch(r"-?P\d+D", text):
                 return Value(fixed(float(re.sub("[PD]", "", text))), unit="days")
             case "decimal", operand, Node("constant", (Decimal() as digits,)):
-                return _rounded_to_even(self.value(operand, scope, Type.NUMBER), int(digits))
+                value = self.value(operand, scope, Type.NUMBER)
+                return rounded_to_even(
+                    value, int(digits), self.lets.uses("power", value.expression)
+                )
             case "string", operand if not re.search(r"decimal ?\(.*[1-9] ?\)", operand.text):
                 return as_text(self.value(operand, scope))
             case "list contains", items, item if (
@@ -289,7 +280,7 @@ class Translator:
 
     def _compared(self, sign: str, left: Bound, right: Bound) -> Value:
         if sign == "!=":
-            return _negation(self._compared("=", left, right))
+            return negation(self._compared("=", left, right))
         if sign == "=" and NULL in (left.node, right.node):
             return Value(self._is_null(right if left.node == NULL else left))
         a, b = self._pair(left, right, None if sign == "=" else Type.NUMBER)
@@ -341,20 +332,20 @@ class Translator:
             if value.type is Type.FLAG
             else negated(applied("=", part, part))
         )
-        return some([value.null, self._let(doubt, f"{bound.node.text} is unknown")])
+        return some([value.null, self.lets.field(doubt, f"{bound.node.text} is unknown")])
 
     def _passes(self, subject: Bound, test: Node, scope: Scope) -> Value:
         node, home = self._scopes.resolve(test, scope)
-        match node.kind, *node.parts:
+        match node.shape:
             case "any_of" | "list", *tests:
-                return _disjunction([self._passes(subject, x, home) for x in tests])
+                return disjunction([self._passes(subject, x, home) for x in tests])
             case "none_of", *tests:
-                return _negation(_disjunction([self._passes(subject, x, home) for x in tests]))
+                return negation(disjunction([self._passes(subject, x, home) for x in tests]))
             case "unary", sign, end:
                 return self._compared(sign, subject, Bound(end, home))
             case "interval", has_low, low, high, has_high:
                 ends = (">" + "=" * has_low, low), ("<" + "=" * has_high, high)
-                return _conjunction(
+                return conjunction(
                     [self._compared(x, subject, Bound(end, home)) for x, end in ends]
                 )
         if subject.node == SUBJECT and node.kind not in ("constant", "data"):
@@ -387,70 +378,10 @@ class Translator:
         hits = []
         for row in rows:
             tests = (self.test(*cell, scope) for cell in zip(table.inputs, row.tests, strict=True))
-            hits.append(self._let(every(tests), f"{table.name} row {row.number} matches"))
+            hits.append(self.lets.field(every(tests), f"{table.name} row {row.number} matches"))
         cells = [*(row.results[position] for row in rows), output.default]
         *values, default = self.alike([Bound(cell, scope) for cell in cells])
-        if table.policy == "COUNT":
-            values, default = [Value(fixed(1.0))] * len(rows), Value(fixed(0.0))
-        total = default
-        for count, (hit, value) in enumerate(zip(hits[::-1], values[::-1], strict=True), 1):
-            if table.policy in ("SUM", "COUNT", "MIN", "MAX"):
-                name = {"MIN": "min", "MAX": "max"}.get(table.policy, "+")
-                total = self.named(total, f"{output.name} of {count - 1} rows")
-                if count > 1 and total.null != YES:
-                    later = self._let(
-                        some(hits[len(hits) - count + 1 :]), f"any of {count - 1} rows"
-                    )
-                    value = chosen(later, strict(name, value, total), value)
-            total = chosen(hit, value, total)
-            if count % _CHAIN == 0:
-                total = self.named(total, f"{output.name} of {count} rows")
-        if table.policy not in ("UNIQUE", "ANY"):
-            return total
-        return self._unless_in_conflict(total, zip(values, hits, strict=True), output.name)
-
-    def _unless_in_conflict(
-        self, value: Value, rows: Iterable[tuple[Value, Expression]], name: str
-    ) -> Value:
-        by_result: dict[Value, list[Expression]] = {}
-        for result, hit in rows:
-            by_result.setdefault(result, []).append(hit)
-        if len(by_result) < 2:
-            return value
-        conflict = applied("atleast", fixed(2.0), *map(some, by_result.values()))
-        if conflict.is_constant:
-            if conflict.value:
-                raise OutOfReach
-            return value
-        # A division by zero makes the blank.
-        share = applied("/", fixed(1.0), applied("if", conflict, fixed(0.0), fixed(1.0)))
-        agree = self._let(applied(">", share, fixed(0.0)), f"the rows of {name} agree")
-        value = self.named(value, f"first {name}")
-        result, null = (applied("if", agree, x, x) for x in (value.expression, value.null))
-        return value._replace(expression=result, null=NO if value.null == NO else null)
-
-
-def _rounded_to_even(value: Value, digits: int) -> Value:
-    x, places, two = value.expression, fixed(float(digits)), fixed(2.0)
-    near = applied("round", x, places)
-    is_half = applied("=", applied("abs", applied("-", near, x)), fixed(0.5 * 10.0**-digits))
-    even = applied("*", two, applied("round", applied("/", x, two), places))
-    return Value(choice(is_half, even, near), value.null)
-
-
-def _negation(value: Value) -> Value:
-    return Value(value.fails, value.null)
-
-
-def _conjunction(values: list[Value]) -> Value:
-    null = some(x.null for x in values)
-    null = null if null == NO else every([null, *(negated(x.fails) for x in values)])
-    return Value(every(x.expression for x in values), null)
-
-
-def _disjunction(values: list[Value]) -> Value:
-    holds = some(x.expression for x in values)
-    return Value(holds, every([some(x.null for x in values), negated(holds)]))
+        return folded(table.policy, output.name, hits, values, default, self.lets)
 
 
 def _without_guards(tests: list[Node]) -> list[Node]:

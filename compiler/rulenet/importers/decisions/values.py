@@ -1,9 +1,19 @@
 """FEEL's values as expressions. FEEL's null is an answer, whereas a blank is the lack of one."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from rulenet.expression import CONSTANT, Expression, Scalars, Type, evaluate, is_blank, overload
+from rulenet.expression import (
+    CONSTANT,
+    FIELD,
+    Expression,
+    Scalars,
+    Type,
+    evaluate,
+    is_blank,
+    overload,
+)
+from rulenet.importers import checked_name
 
 YES, NO = (Expression(CONSTANT, Type.FLAG, value=truth) for truth in (1.0, 0.0))
 _FILLERS: dict[Type, str | float] = {Type.TEXT: ""}
@@ -123,3 +133,60 @@ def as_text(value: Value) -> Value:
     if value.unit == "days":
         raise OutOfReach
     return Value(text(value.expression), value.null)
+
+
+def rounded_to_even(value: Value, digits: int, is_rough: bool) -> Value:
+    """A rough number that looks like a half may lie on either side of it, and so is a blank."""
+    x, places, two = value.expression, fixed(float(digits)), fixed(2.0)
+    near = applied("round", x, places)
+    is_half = applied("=", applied("abs", applied("-", near, x)), fixed(0.5 * 10.0**-digits))
+    even = applied("*", two, applied("round", applied("/", x, two), places))
+    return Value(
+        choice(is_half, applied("/", x, fixed(0.0)) if is_rough else even, near), value.null
+    )
+
+
+def negation(value: Value) -> Value:
+    return Value(value.fails, value.null)
+
+
+def conjunction(values: list[Value]) -> Value:
+    null = some(x.null for x in values)
+    null = null if null == NO else every([null, *(negated(x.fails) for x in values)])
+    return Value(every(x.expression for x in values), null)
+
+
+def disjunction(values: list[Value]) -> Value:
+    holds = some(x.expression for x in values)
+    return Value(holds, every([some(x.null for x in values), negated(holds)]))
+
+
+class Lets(dict[str, Expression]):
+    """Named expressions, whose names are in none of the containers that are `taken`."""
+
+    def __init__(self, *taken: Container[str]) -> None:
+        self._taken = (*taken, self)
+        self._names: dict[Expression, str] = {}
+
+    def named(self, value: Value, name: str) -> Value:
+        """With `let`s for what would else be spelled out at each use."""
+        null = value.null
+        is_short = len(null.operands) < 3 and not any(x.operands for x in null.operands)
+        null = null if is_short else self.field(null, f"{name} is null")
+        return value._replace(expression=self.field(value.expression, name), null=null)
+
+    def field(self, expression: Expression, name: str) -> Expression:
+        if not expression.operands:
+            return expression
+        if expression not in self._names:
+            name = checked_name(name if len(name) < 60 else f"{name[:50]}… {len(self)}")
+            while any(name in names for names in self._taken):
+                name += "'"
+            self._names[expression], self[name] = name, expression
+        return Expression(FIELD, expression.type, value=self._names[expression])
+
+    def uses(self, function: str, expression: Expression) -> bool:
+        inner = (self[name] for name in expression.fields() if name in self)
+        return any(x.function == function for x in expression.parts()) or any(
+            self.uses(function, x) for x in inner
+        )

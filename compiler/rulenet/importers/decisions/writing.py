@@ -64,7 +64,7 @@ class _Writer:
     ) -> None:
         self._scopes, self._fields, self._declared = scopes, fields, decisions.types
         self._entry = cache(entry_of)
-        listed = [x for x in decisions.decisions if x.logic.kind != "function"]
+        listed = [x for x in decisions.decisions if x.logic.kind not in ("function", "data")]
         self._tables = dict(map(self._as_table, listed))
         self._inputs = self._input_data(blank_is_null)
         data = {*self._inputs, *fields.read, *self._unread()}
@@ -73,12 +73,12 @@ class _Writer:
         self._plain: dict[Node, DecisionOutput] = {}
         self._taken = data
         for table in self._tables:
-            for position, (name, allowed, default) in enumerate(table.outputs):
+            for position, (name, allowed, default, computed) in enumerate(table.outputs):
                 key = result(table, position)
                 self._names[key] = name = self._fresh(name if uses[name] == 1 else key.text)
                 cells = dict.fromkeys([*(row.results[position] for row in table.rules), default])
                 constants = [constant_of(cell) for cell in cells if cell != NULL]
-                if table.policy in SINGLE_HIT and all(constants):
+                if table.policy in SINGLE_HIT and all(constants) and not computed:
                     values = [*allowed.texts, *(x.text for x in constants if x)]
                     self._plain[key] = DecisionOutput(name, values)
         outputs = {*self._names.values(), *self._inputs}
@@ -105,7 +105,7 @@ class _Writer:
                 kind = self._translator.type_of(name)
                 line = field_line(Field(name, kind, verbatim=kind is Type.TEXT))
                 places = printable("; ".join(supplied.get(name, ())))
-                lines.append(f"{line}  {SUPPLIED}{places}" if name in supplied else line)
+                lines.append(f"{line} optional  {SUPPLIED}{places}" if name in supplied else line)
         return "\n".join([*lines, *self._speller.let_lines, *rules]).lstrip() + "\n"
 
     def _unread(self) -> list[str]:
