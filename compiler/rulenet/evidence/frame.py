@@ -273,7 +273,7 @@ def _texts(cells: pl.Series, reader: FieldReader, reject: Reject) -> pl.Series:
         spellings = cells.unique()
         own = spellings.to_numpy() if cells.dtype.is_float() else spellings
         cells = cells.replace_strict(
-            spellings, pl.Series([text_of(x) for x in own], dtype=pl.String)
+            spellings, pl.Series([text_of(x) or None for x in own], dtype=pl.String)
         )
     if reader.field.verbatim:
         return cells.cast(pl.String).str.normalize()

@@ -34,6 +34,8 @@ class Grid(NamedTuple):
 
 def read_grids(content: bytes, filename: str) -> list[Grid]:
     suffix = Path(filename).suffix.lower()
+    if not content:
+        raise RulenetError("it is empty, or damaged")
     try:
         if suffix in (".csv", ".tsv"):
             return [Grid(Path(filename).stem, _delimited(decode(content, "the file")))]

@@ -41,7 +41,7 @@ _ONE_HEADER = "a sheet has one table: a row of headers, and below it a rule in e
 
 
 def read_sheets(content: bytes, filename: str) -> Decisions:
-    tables = []
+    tables: list[DecisionTable] = []
     for grid in read_grids(content, filename):
         with within(f"sheet `{grid.name}`"):
             tables += filter(None, [_table(grid)])

@@ -45,6 +45,9 @@ class Speller:
             return f"!({self.condition(inner)})"
         if name not in ("and", "or"):
             return self.expression(test, _OF_OPERAND)
+        if name == "or" and (words := _words(operands)):
+            subject = self.expression(operands[0].operands[0], _OF_OPERAND + 2)
+            return unparse.one_of(subject, words)
         parts = list(dict.fromkeys(str(self.condition(x)) for x in _flattened(name, test)))
         return " & ".join(parts) if name == "and" else unparse.either(parts)
 
@@ -72,4 +75,20 @@ def _as_logic(test: Expression) -> tuple[str, tuple[Expression, ...]]:
 
 def _flattened(name: str, test: Expression) -> list[Expression]:
     own, operands = _as_logic(test)
-    return [x for operand in operands for x in _flattened(name, operand)] if own == name else [test]
+    if own != name or (own == "or" and _words(operands)):
+        return [test]
+    return [x for operand in operands for x in _flattened(name, operand)]
+
+
+def _words(tests: tuple[Expression, ...]) -> list[str]:
+    """The texts that one field is compared with, if that is all that the tests do."""
+    words = []
+    for test in tests:
+        if test.function != "=" or test.operands[0] != tests[0].operands[0]:
+            return []
+        subject, text = test.operands
+        is_text = text.is_constant and isinstance(text.value, str) and unparse.is_name(text.value)
+        if subject.function != FIELD or not is_text:
+            return []
+        words.append(unparse.quote(str(text.value)))
+    return words

@@ -337,10 +337,12 @@ class Translator:
     def _passes(self, subject: Bound, test: Node, scope: Scope) -> Value:
         node, home = self._scopes.resolve(test, scope)
         match node.shape:
+            case "any_of" | "list", _, _, *_ if test_of_texts := self._among_texts(subject, node):
+                return test_of_texts
             case "any_of" | "list", *tests:
                 return disjunction([self._passes(subject, x, home) for x in tests])
-            case "none_of", *tests:
-                return negation(disjunction([self._passes(subject, x, home) for x in tests]))
+            case "none_of", *_:
+                return negation(self._passes(subject, node._replace(kind="any_of"), home))
             case "unary", sign, end:
                 return self._compared(sign, subject, Bound(end, home))
             case "interval", has_low, low, high, has_high:
@@ -357,6 +359,16 @@ class Translator:
         if node.kind == "data" and self._declared.get(node.text, Type.TEXT) is None:
             raise OutOfReach  # it may be a list
         return self._compared("=", subject, Bound(test, scope))
+
+    def _among_texts(self, subject: Bound, listed: Node) -> Value | None:
+        """As one test, however long the list is."""
+        texts = [x.parts[0] for x in listed.parts if x.kind == "constant"]
+        if len(texts) < len(listed.parts) or not all(isinstance(x, str) for x in texts):
+            return None
+        if (value := self.value(*subject, Type.TEXT)).type is not Type.TEXT or value.unit:
+            return None
+        among = applied("or", *(applied("=", value.expression, fixed(text)) for text in texts))
+        return Value(every([negated(value.null), among]))
 
     def test(self, clause: InputClause, cell: Node, scope: Scope) -> Expression:
         """That a cell matches."""

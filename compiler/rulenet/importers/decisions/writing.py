@@ -84,9 +84,8 @@ class _Writer:
         outputs = {*self._names.values(), *self._inputs}
         self._translator = Translator(scopes, decisions, fields, outputs, blank_is_null)
         self._speller = Speller(self._translator.lets, {*self._inputs, *fields.read})
-        self._taken |= {
-            x for part in (*self._inputs.values(), *self._plain.values()) for x in part.values
-        }
+        self._taken.update(*(x.values for x in self._inputs.values()))
+        self._taken.update(*(x.values for x in self._plain.values()))
         self._null = self._fresh("null")
 
     def text(self) -> str:
