@@ -232,7 +232,7 @@ def test_types_come_from_the_cells_and_values_from_item_definitions():
 
 
 def test_awkward_names_survive():
-    names = ["if", 'say "hi"', "back\\slash", "größe €", "a.b + 1", "# x", "always", "<&>", "😀"]
+    names = ["if", 'say "hi"', "back\\slash", "größe €", "a.b", "# x", "always", "<&>", "😀"]
     quoted = [json.dumps(name) for name in names]
     for name in names:
         rows = [*zip(quoted, quoted, strict=True)]
@@ -368,7 +368,7 @@ def one_cell(cell, result="1", **options):
         (one_cell("1e999"), "cell `1e999`: this number is out of range"),
         (one_cell("<= 1.7976931348623157e308"), "this number is out of range"),
         (one_cell("2", "1, 2"), "this is not FEEL"),
-        (table(["x"], ["y"], [["< 1", "1"], ['"a"', "2"]]), "row 2, column `x`: "),
+        (table(["x"], ["y"], [["< 1", "1"], ['"a"', "2"]]), "row 2, column `x`, cell"),
         (one_cell("2", policy="LAST"), "there is no hit policy LAST"),
         (one_cell("2", policy="PRIORITY"), "PRIORITY needs output values"),
         (one_cell("2", "5", policy="PRIORITY", values={"y": "1"}), "row 2, column `y`, cell `5`"),

@@ -27,6 +27,7 @@ from rulenet.rulebase import abridged
 
 _INPUT_VARIABLE = "{http://camunda.org/schema/1.0/dmn}inputVariable"
 _JUEL = re.compile(r"[$#]\{(.*)\}", re.DOTALL)
+_CODE = re.compile(r"[{};=]|&&|\|\||\w\(| [-+*/<>] ")
 _BOXES = ("literalExpression", "decisionTable", "context", "invocation", "functionDefinition")
 _OTHER_BOXES = ("list", "relation", "conditional", "filter", "for", "some", "every")
 _TYPES = {"string": Type.TEXT, "boolean": Type.FLAG, "date": Type.DATE}
@@ -182,8 +183,13 @@ class _Reader:
 
     def _input(self, clause: Element) -> InputClause:
         part, variable = clause.find("inputExpression"), tidy(clause.get(_INPUT_VARIABLE))
-        if part is not None and part.findtext("text", "").strip():
-            node = self._cell(part, "expression", "an input")
+        if part is not None and (text := tidy(part.findtext("text"))):
+            try:
+                node = self._cell(part, "expression", "an input")
+            except RulenetError:
+                if part.get("expressionLanguage") or _CODE.search(text):
+                    raise
+                node = feel.name(checked_name(text))  # a heading, such as `Weight in €`
         elif label := variable or tidy(clause.get("label")):
             node = feel.name(checked_name(label))
         else:

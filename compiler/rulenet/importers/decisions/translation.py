@@ -286,6 +286,8 @@ class Translator:
         a, b = self._pair(left, right, None if sign == "=" else Type.NUMBER)
         if a.unit != b.unit:
             raise OutOfReach
+        if a.type is not b.type and sign != "=" and all(x.expression.is_constant for x in (a, b)):
+            return null_of(Type.FLAG)
         if sign != "=":
             return strict(sign, a, b)
         if a.expression.is_constant:
