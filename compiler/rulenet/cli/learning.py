@@ -97,7 +97,9 @@ def train_command(
     if source == data == STDIN:
         raise click.UsageError("the rules and the table cannot both come from standard input")
     if label is not None and (
-        data or method != "refine" or any(x is not None for x in lowering.values())
+        data
+        or method != "refine"
+        or any(x is not None and x is not False for x in lowering.values())
     ):
         raise click.UsageError("--label takes a table alone: no rules, --method or target")
     if data is None and label is None and (method != "paths" or use):
