@@ -205,3 +205,8 @@ def test_the_note_on_incomplete_rows_names_the_option(run):
     Path("t.csv").write_text("id,x\n1,\n")
     assert "--blank-is-null" in run("eval", "t.dmn", "t.csv").stderr
     assert "\n2," in run("eval", "t.dmn", "t.csv", "--blank-is-null").stdout
+
+
+def test_a_row_without_tests_is_explained():
+    model = model_of(table(["x"], ["y"], [["1", '"one"'], ["-", '"other"']], "FIRST"))
+    assert "T row 2" in str(model.explain({"x": 2}))

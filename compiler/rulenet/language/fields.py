@@ -145,7 +145,11 @@ class Fields:
             joins = isinstance(part, Call) and part.function in ("+", "*")
             help = "compare it, as in `… > 5`" + "; `|` is or, and `&` is and" * joins
             raise self._mistake(part, f"this is {described(test.type)}, not a condition", help)
-        return self._atoms(test, part)
+        atoms = self._atoms(test, part)
+        # One written test keeps a node of its own, which explanations quote.
+        return (
+            Logic("or", [atoms]) if isinstance(atoms, Logic) and atoms.operator == "and" else atoms
+        )
 
     def _against_constants(self, part: Condition) -> Condition | None:
         """For a conclusion or a group, which no expression reads: `points >= limit`."""
