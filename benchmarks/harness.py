@@ -20,6 +20,19 @@ def seconds(*rivals: Callable[[], object], rounds: int = 5, warm: bool = True) -
     return best
 
 
+def race(
+    what: str,
+    rows: int,
+    ours: Callable[[], object],
+    rivals: list[Callable[[], object]],
+    goal: float = 0,
+    rounds: int = 5,
+) -> None:
+    """Reports rulenet beside the fastest form of a rival."""
+    own, *theirs = seconds(ours, *rivals, rounds=rounds)
+    report(what, min(theirs) / own, f"{rate(rows, own)} / {rate(rows, min(theirs))}", goal)
+
+
 def section(title: str) -> None:
     print(f"\n## {title}", flush=True)
 

@@ -153,11 +153,13 @@ class Model:
         possible: bool = False,
         keep: str | Sequence[str] = (),
         on_error: str = "raise",
+        enums: bool = False,
         threads: int | None = None,
     ) -> Any:
         """The result table of a polars, pandas or Arrow table, as one of the same kind.
 
         With `on_error="mark"`, a bad row gets the status `invalid` and a column `error`.
+        With `enums`, values and statuses are Enums, and a conflict has only its status.
         """
         import polars as pl
 
@@ -166,9 +168,11 @@ class Model:
 
         if on_error not in ("raise", "mark"):
             raise RulenetError(f'`on_error` is "raise" or "mark", not {on_error!r}')
-        options = Options(scores, why, guess, possible, mark=on_error == "mark")
+        options = Options(scores, why, guess, possible, mark=on_error == "mark", enums=enums)
         kept = [keep] if isinstance(keep, str) else keep
-        evaluation = Evaluation(self.evaluator, headers_of(frame), options, kept, threads=threads)
+        evaluation = Evaluation(
+            self.evaluator, headers_of(frame), options, kept, threads=threads, tallied=False
+        )
         if isinstance(frame, pl.LazyFrame):
             return evaluation.lazily(frame)
         try:

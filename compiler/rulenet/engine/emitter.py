@@ -75,10 +75,10 @@ class Value:
     def __xor__(self, other: "Value") -> "Value":
         return self._apply("xor", other)
 
-    def __lshift__(self, other: int) -> "Value":
+    def __lshift__(self, other: "Value | int") -> "Value":
         return self._apply("shl", other)
 
-    def __rshift__(self, other: int) -> "Value":
+    def __rshift__(self, other: "Value | int") -> "Value":
         return self._apply("lshr", other)
 
     def __ge__(self, other: "Value | float") -> "Value":
@@ -92,6 +92,15 @@ class Value:
 
     def __le__(self, other: "Value | float") -> "Value":
         return self._compare("<=", other)
+
+    def equals(self, other: "Value | float") -> "Value":
+        return self._compare("==", other)
+
+    def floor(self) -> "Value":
+        kind = self.ir.type
+        name = f"llvm.floor.v{kind.count}{kind.element.intrinsic_name}"
+        floor = self.builder.module.declare_intrinsic(name, fnty=ir.FunctionType(kind, [kind]))
+        return self._new(self.builder.call(floor, [self.ir]))
 
     def where(self, condition: "Value", otherwise: "Value | float") -> "Value":
         return self._new(self.builder.select(condition.ir, self.ir, self.like(otherwise).ir))

@@ -48,7 +48,7 @@ def host() -> Cpu:
     return Cpu(llvm.get_host_cpu_name(), features, width)
 
 
-def compile_module(module: ir.Module, cpu: Cpu) -> Callable[[int], int]:
+def compile_module(module: ir.Module, cpu: Cpu, arguments: int = 1) -> Callable[..., int]:
     """The caller holds `LOCK`."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
@@ -57,6 +57,6 @@ def compile_module(module: ir.Module, cpu: Cpu) -> Callable[[int], int]:
     owner = llvm.create_mcjit_compiler(llvm.parse_assembly(str(module)), machine)
     owner.finalize_object()
     address = owner.get_function_address(ENTRY)
-    function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_int64)(address)
+    function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * arguments)(address)
     function.owner = owner  # type: ignore[attr-defined]  # the code lives as long as its owner
     return function

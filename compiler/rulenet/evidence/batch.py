@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rulenet.engine import columns
 from rulenet.evidence.states import BLANK_STATE
 from rulenet.network import TINY, Array
 from rulenet.schema import Run, Schema
@@ -26,12 +27,16 @@ def rows_per_batch(schema: Schema, extra_columns: int = 0) -> int:
 
 
 def receptor_bits(schema: Schema, states: Iterable[tuple[int, Array]], rows: int) -> Array:
-    """(words, receptors) with one bit a row, from each input's position and certain states."""
+    """(words, receptors) with one bit a row, from each input's position and states.
+
+    A blank is taken as the first state.
+    """
     bits = np.zeros((len(schema.receptors), -(-rows // 64) * 8), np.uint8)
     for index, column in states:
-        events = bits[schema.input_slices[index], : -(-rows // 8)]
-        held = column == np.arange(len(events), dtype=column.dtype)[:, None]
-        events[:] = np.packbits(held, axis=1, bitorder="little")
+        events, column = bits[schema.input_slices[index]], np.ascontiguousarray(column[:rows])
+        columns.to_bits(column.dtype)(
+            column.ctypes.data, len(column), events.ctypes.data, bits.strides[0], len(events)
+        )
     return bits.view(np.uint64).T
 
 
@@ -59,6 +64,11 @@ class Rows(NamedTuple):
     height: int
     values: Values = _NO_VALUES
     errors: Array | None = None  # for each row, what is wrong with it or None, if any has a fault
+
+    def take(self, rows: Array) -> "Rows":
+        readings = {index: reading[..., rows] for index, reading in self.readings.items()}
+        errors = None if self.errors is None else self.errors[rows]
+        return Rows(readings, len(rows), self.values.take(rows), errors)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,18 @@
 """Columns of a polars frame as readings.
 
-Polars converts the cells that are spelled plainly. Each distinct other spelling goes once through
+A `Scanner` or polars reads the plain cells. Each distinct other spelling goes once through
 `evidence.cells`, which alone says what a cell means.
 """
 
 from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from rulenet.engine.columns import MISSED
 from rulenet.errors import RulenetError
 from rulenet.evidence.batch import Rows, Values
 from rulenet.evidence.cells import (
@@ -26,6 +27,7 @@ from rulenet.evidence.cells import (
     text_of,
 )
 from rulenet.evidence.names import DEVIATION, Layout
+from rulenet.evidence.scanner import Scanner
 from rulenet.evidence.states import (
     Reject,
     States,
@@ -41,24 +43,6 @@ from rulenet.schema import Field, Schema
 
 Read = Callable[[object], float]
 
-# "no" at even positions, "yes" at odd ones
-_TRUTHS = (
-    "no",
-    "yes",
-    "No",
-    "Yes",
-    "false",
-    "true",
-    "False",
-    "True",
-    "FALSE",
-    "TRUE",
-    "0",
-    "1",
-    "f",
-    "t",
-)
-_SEEDS = range(4)
 _LONGEST_BLANK = max(map(len, BLANKS))
 _PLAIN_DATE = r"^([1-9][0-9]{3}-[0-9]{2}-[0-9]{2})(?:$|[ T][0-2][0-9]:[0-5][0-9])"
 
@@ -88,49 +72,18 @@ class Faults:
             raise fault(int(rows[0])).in_table(first_row + int(rows[0]), column)
 
 
-class _Matcher:
-    """Finds known spellings in a column of text.
-
-    It compares 64-bit hashes, which is three times as fast as casting text to an Enum.
-    """
-
-    def __init__(self, spellings: tuple[str, ...]) -> None:
-        self.count, self._enum = len(spellings), pl.Enum(spellings)
-        self._mask = min(1 << 2 * self.count.bit_length() + 2, 2**18) - 1
-        # A spelling that loses its place in the table to another is merely not found.
-        by_seed = [pl.Series(spellings, dtype=pl.String).hash(seed).to_numpy() for seed in _SEEDS]
-        self._seed = max(_SEEDS, key=lambda seed: len(np.unique(by_seed[seed] & self._mask)))
-        hashes = by_seed[self._seed]
-        self._table = np.full(self._mask + 1, 2**63, np.uint64)
-        self._table[hashes & self._mask] = hashes ^ np.arange(self.count, dtype=np.uint64)
-
-    def conversion(self, cells: pl.Expr, dtype: pl.DataType) -> pl.Expr | None:
-        """The step that polars takes, or None if the column is not text."""
-        if dtype == pl.String:
-            return cells.hash(self._seed)
-        if dtype in (pl.Enum, pl.Categorical):
-            return cells.cast(self._enum, strict=False).to_physical()
-        return None
-
-    def positions(self, converted: pl.Series) -> Array:
-        """Each cell's position among the spellings, or a greater number if it is not found."""
-        if converted.dtype != pl.UInt64:
-            filled = converted.fill_null(self.count) if converted.has_nulls() else converted
-            return filled.to_numpy()
-        hashes = converted.to_numpy()
-        positions: Array = self._table.take(hashes.view(np.int64) & self._mask, mode="wrap")
-        positions ^= hashes
-        return positions
-
-
-_matcher = lru_cache(maxsize=256)(_Matcher)
-
-
 class _Column(NamedTuple):
     cells: pl.Series
-    converted: pl.Series | None  # numbers, or what `matcher` reads
-    matcher: _Matcher | None
+    numbers: pl.Series | None
+    states: Array | None  # as far as a `Scanner` could tell
     reject: Reject
+
+    def take(self, rows: Array) -> "_Column":
+        def reject(bad: Array, fault: Callable[[int], BadCell]) -> None:
+            self.reject(rows[bad], lambda row: fault(int(np.searchsorted(rows, row))))
+
+        # Polars would take a name such as ^a.*$ for a pattern.
+        return _Column(self.cells.alias("").gather(rows), None, None, reject)
 
 
 class FrameReader:
@@ -146,9 +99,20 @@ class FrameReader:
         self._readers = {index: FieldReader.at(schema, index) for index in indices}
         self._states = {i: States(schema.inputs[i]) for i in indices if i < len(schema.inputs)}
         types = {n: schema.fields[i].type for n, (i, event) in layout.items() if event is None}
-        groups = (name for name, kind in types.items() if kind is Type.GROUP)
-        self._groups = {name: _matcher(schema.inputs[layout[name].field].values) for name in groups}
         self._types = types
+        self._scanners = {
+            index: Scanner(self._readers[index], states)
+            for index, states in self._states.items()
+            if not (states.input.smooth or states.input.error)
+        }
+        self._scanned = {
+            name: index
+            for name, (index, event) in layout.items()
+            if event is None
+            and index in self._scanners
+            and len(self._layout[index]) == 1
+            and (index not in schema.computed_with or types[name] in (Type.GROUP, Type.FLAG))
+        }
 
     def read(self, frame: pl.DataFrame, first_row: int = 1, mark: bool = False) -> Rows:
         """`first_row` is the number by which an error calls the frame's first row.
@@ -156,13 +120,28 @@ class FrameReader:
         With `mark`, a bad cell is no error, but is noted and read as a blank.
         """
         schema, faults, readings, values = self._schema, Faults(), {}, {}
-        columns = self._columns(frame, faults)
-        for index, names in self._layout.items():
+        cells, scanned = dict(zip(frame.columns, frame.get_columns(), strict=True)), {}
+        for name, index in self._scanned.items():
+            if (states := self._scanners[index].states(cells[name])) is not None:
+                scanned[name] = states
+                if states.min(initial=0) > MISSED and index not in schema.computed_with:
+                    readings[index] = states
+        rest = {index: names for index, names in self._layout.items() if index not in readings}
+        left = {name: cells[name] for name in self.names if self._scanned.get(name) not in readings}
+        columns = self._columns(left, scanned, faults)
+        for index, names in rest.items():
             parts = {event: [columns[name] for name in names[event]] for event in names}
             if None not in parts:
                 readings[index] = self._confidences(index, parts)
                 continue
             (column,), field = parts[None], schema.fields[index]
+            if field.type is Type.TEXT and column.states is not None:
+                other = column.take(rows := np.flatnonzero(column.states == MISSED))
+                column.states[rows] = self._reading(
+                    index, self._values(index, other), None, other.reject
+                )
+                readings[index] = column.states
+                continue
             own = self._values(index, column)
             errors = _deviations(column, parts.get(DEVIATION)) if field.type.is_number else None
             if index in schema.computed_with:
@@ -179,49 +158,44 @@ class FrameReader:
         kept = {index: self._kept(index, own) for index, own in values.items()}
         return Rows(readings, len(frame), Values(kept, self._order), faults.messages(len(frame)))
 
-    def _columns(self, frame: pl.DataFrame, faults: Faults) -> dict[str, _Column]:
+    def _columns(
+        self, given: dict[str, pl.Series], scanned: dict[str, Array], faults: Faults
+    ) -> dict[str, _Column]:
         """Converts all columns in one query, which costs far less than one for each."""
-        positions = {name: position for position, name in enumerate(frame.columns)}
-        columns, conversions = {}, {}
-        for name in self.names:
-            cells, selected = frame.to_series(positions[name]), pl.nth(positions[name])
-            dtype, kind, known = cells.dtype, self._types.get(name), self._groups.get(name)
+        columns, steps = {}, {}
+        for name, cells in given.items():
+            dtype, kind, states = cells.dtype, self._types.get(name), scanned.get(name)
             if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
                 message = f"column `{name}`: `{dtype}` is not a type of column that holds values"
                 raise RulenetError(message)
-            if kind is Type.FLAG and dtype == pl.String and len(cells) and cells[0] in _TRUTHS:
-                known = _matcher(_TRUTHS)
-            if known is not None:
-                conversions[name] = known.conversion(selected, dtype)
-            elif kind is not Type.TEXT:
-                conversions[name] = (_as_days if kind is Type.DATE else _as_number)(selected, dtype)
-            is_plain = dtype in (pl.Float32, pl.Float64) and not known and kind is not Type.DATE
+            is_named = kind in (Type.GROUP, Type.TEXT)
+            is_truth = kind is Type.FLAG and states is not None and states[:1].min(initial=0) >= 0
+            if not (is_named or (is_truth and not dtype.is_numeric())):
+                states, convert = None, _as_days if kind is Type.DATE else _as_number
+                if (step := convert(pl.col(str(len(steps))), dtype)) is not None:
+                    steps[name] = step
+            is_plain = dtype in (pl.Float32, pl.Float64) and not is_named and kind is not Type.DATE
             columns[name] = _Column(
-                cells, cells if is_plain else None, known, partial(faults.add, name)
+                cells, cells if is_plain else None, states, partial(faults.add, name)
             )
-        wanted = {name: step for name, step in conversions.items() if step is not None}
-        results = frame.select(step.alias(str(i)) for i, step in enumerate(wanted.values()))
-        for name, converted in zip(wanted, results, strict=True):
-            columns[name] = columns[name]._replace(converted=converted)
+        if steps:
+            frame = pl.DataFrame({str(i): given[name] for i, name in enumerate(steps)})
+            for name, numbers in zip(steps, frame.select(steps.values()), strict=True):
+                columns[name] = columns[name]._replace(numbers=numbers)
         return columns
 
     def _values(self, index: int, column: _Column) -> Any:
-        """A column of text, or else numbers. They are integers if no cell needed a second look."""
-        reader, (cells, converted, known, reject) = self._readers[index], column
+        """A column of text, or else numbers."""
+        reader, (cells, _, states, reject) = self._readers[index], column
         if reader.field.type is Type.TEXT:
             return _texts(cells, reader, reject)
-        if known is None or converted is None:
-            values = _numbers(column, reader.value)
-            if not cells.dtype.is_float():
-                values = _reread(values, reader.may_be_rounded(values), column, reader.value)
-            return checked(reader.field, values, reject)
-        positions, is_flag = known.positions(converted), reader.field.type is Type.FLAG
-        values = positions & 1 if is_flag else positions
-        if positions.max(initial=0) < known.count:
-            return values
-        return _reread(
-            values.astype(float), positions >= known.count, column, reader.value, is_flag
-        )
+        if states is not None:
+            values, is_flag = self._scanners[index].values(states), reader.field.type is Type.FLAG
+            return _reread(values, states == MISSED, column, reader.value, is_flag)
+        values = _numbers(column, reader.value)
+        if not cells.dtype.is_float():
+            values = _reread(values, reader.may_be_rounded(values), column, reader.value)
+        return checked(reader.field, values, reject)
 
     def _reading(self, index: int, values: Any, errors: Array | None, reject: Reject) -> Array:
         states = self._states[index]
@@ -229,6 +203,10 @@ class FrameReader:
             listed = states.input.values
             positions = values.cast(pl.Enum(listed), strict=False).to_physical().cast(pl.Float64)
             values = np.where(values.is_null(), np.nan, positions.fill_null(len(listed)))
+        elif errors is None and index in self._scanners and states.input.ranges:
+            found = self._scanners[index].of_numbers(values)
+            if found.min(initial=0) > MISSED:
+                return found
         return states.reading(values, errors, reject)
 
     def _kept(self, index: int, values: Any) -> Array:
@@ -297,7 +275,7 @@ def _certain(field: Field, values: Any, errors: Array | None, column: _Column) -
     """As expressions take them."""
     if isinstance(values, pl.Series):
         return values
-    values = as_printed(values) if values.dtype.kind == "f" else values.astype(float)
+    values = as_printed(values)
     hedged = None if errors is None else errors > 0
     if field.type is Type.FLAG:
         values = checked_confidences(values, column.reject)
@@ -343,14 +321,9 @@ def _reread(
     rows = np.flatnonzero(where)
     if not len(rows):
         return values
-
-    def reject(bad: Array, fault: Callable[[int], BadCell]) -> None:
-        column.reject(rows[bad], lambda row: fault(int(np.searchsorted(rows, row))))
-
-    # Polars would take a name such as ^a.*$ for a pattern.
-    cells, values = column.cells.alias("").gather(rows), values.copy()
-    numbers = cells.cast(pl.Float64, strict=False) if numeric else None
-    values[rows] = _numbers(_Column(cells, numbers, None, reject), read)
+    other, values = column.take(rows), values.copy()
+    numbers = other.cells.cast(pl.Float64, strict=False) if numeric else None
+    values[rows] = _numbers(other._replace(numbers=numbers), read)
     return values
 
 

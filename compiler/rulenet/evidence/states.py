@@ -82,21 +82,18 @@ class States:
     def __init__(self, input: Input) -> None:
         self.input = input
         self.dtype = np.int8 if input.states < 128 else np.int32
-        self._blank = len(input.events) - 1 if input.blank_is_value else BLANK_STATE
+        self.blank = len(input.events) - 1 if input.blank_is_value else BLANK_STATE
 
     def reading(
         self, values: Array, deviations: Array | None = None, reject: Reject = raise_first
     ) -> Array:
         """`deviations` are the rows' own errors of a number, where they are not NaN."""
         input = self.input
-        if values.dtype.kind != "f":  # the positions of events, or 1 and 0 for yes and no
-            found: Array = values.astype(self.dtype)
-            return found ^ 1 if input.kind is Kind.FLAG else found
         if input.kind is Kind.NUMBER:
             states = self._ranges(values, reject)
             if not (input.smooth or input.error or deviations is not None):
                 return states
-            numbers = np.where(states == self._blank, np.nan, as_printed(values))
+            numbers = np.where(states == self.blank, np.nan, as_printed(values))
             confidences: Array = 1.0 * (states == np.arange(len(input.events))[:, None])
             if input.smooth:
                 self._smooth(confidences, numbers)
@@ -110,7 +107,7 @@ class States:
             if not ((values == 0) | (values == 1) | np.isnan(values)).all():
                 return np.stack([values, 1 - values, np.zeros_like(values)][: len(input.events)])
             values = 1 - values
-        return np.where(np.isnan(values), self._blank, values).astype(self.dtype)
+        return np.where(np.isnan(values), self.blank, values).astype(self.dtype)
 
     @cached_property
     def ends(self) -> tuple[list[float], list[float]]:
@@ -125,12 +122,12 @@ class States:
 
     @cached_property
     def _by_rank(self) -> Array:
-        return np.array([self._blank, *self.input.ascending], self.dtype)
+        return np.array([self.blank, *self.input.ascending], self.dtype)
 
     def _ranges(self, numbers: Array, reject: Reject) -> Array:
         if numbers.dtype not in self._tables:
             firsts, lasts = self._tables[np.dtype(np.float64)]
-            self._tables[numbers.dtype] = _least_float32(firsts), -_least_float32(-lasts)
+            self._tables[numbers.dtype] = least_float32(firsts), -least_float32(-lasts)
         firsts, lasts = self._tables[numbers.dtype]
         if len(firsts) < 200:  # counting beats a binary search, whose branches mispredict
             reached: Array = np.add.reduce(numbers >= firsts[:, None], dtype=np.uint8)
@@ -182,7 +179,7 @@ def as_printed(numbers: Array) -> Array:
     return distinct.astype(str).astype(np.float64)[places]
 
 
-def _least_float32(bounds: Array) -> Array:
+def least_float32(bounds: Array) -> Array:
     """For each, the least that prints as no less."""
     with np.errstate(over="ignore"):
         nearest = bounds.astype(np.float32)

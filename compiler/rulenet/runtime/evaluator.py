@@ -1,8 +1,9 @@
 """From evidence to answers, for a case and a table alike."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +24,10 @@ from rulenet.schema import Policy
 
 _ROWS_WORTH_BITS = 2**15  # fewer do not repay building the rules' logic for one bit a row
 _ROWS_GLANCED = 16
+_MOST_KEPT = 16
 _PLAIN, _NO_ROWS = Options(), np.zeros(0, np.intp)
+
+T = TypeVar("T")
 
 
 class _Judged(NamedTuple):
@@ -43,6 +47,15 @@ class Evaluator:
         self.dtype = np.float64 if compiled.network.precise or self.target.chances else np.float32
         self.negated = lru_cache(maxsize=None)(self._negated)
         self._has_scored_chances = self.target.chances == "exact"
+        self._kept: dict[Hashable, Any] = {}
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What serves one kind of table from call to call. Only a few are kept."""
+        if (found := self._kept.get(key)) is None:
+            if len(self._kept) >= _MOST_KEPT:
+                self._kept.clear()
+            found = self._kept[key] = make()
+        return cast(T, found)
 
     @cached_property
     def cases(self) -> CaseReader:
@@ -151,8 +164,9 @@ class Evaluator:
     def _answers_on_bits(self, rows: Rows, options: Options) -> Answers:
         readings, height = {i: r for i, r in rows.readings.items() if r.ndim == 1}, rows.height
         gapped = {index: states for index, states in readings.items() if states.min() < 0}
-        filled = readings | {index: np.maximum(states, 0) for index, states in gapped.items()}
-        words = self.engines.bits.run(receptor_bits(self.schema, filled.items(), height), threads=1)
+        words = self.engines.bits.run(
+            receptor_bits(self.schema, readings.items(), height), threads=1
+        )
         packed = np.ascontiguousarray(words.T).view(np.uint8)
         scores = np.unpackbits(packed, axis=1, count=height, bitorder="little").T
         findings, certain = self.engines.judge.findings(scores), np.ones(height, bool)

@@ -33,6 +33,7 @@ class Options:
     guess: bool = False
     possible: bool = False
     mark: bool = False  # a bad row of a table gets the status `invalid`, rather than ending all
+    enums: bool = False  # in a table, values and statuses are Enums rather than text
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,8 @@ from rulenet.evidence.frame import FrameReader
 from rulenet.evidence.names import layout_of
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.results import Answers, Column, Listed, Options, Plain, Status, result_columns
+from rulenet.runtime.memo import Memo, Results
+from rulenet.runtime.results import Answers, Options, Status
 from rulenet.schema import Schema
 from rulenet.tables.frames import headers_of, like, to_polars
 
@@ -34,19 +34,18 @@ class Tally:
     estimated: Any = 0  # for each output, above 0 if some score is an estimate
 
     @classmethod
-    def of(cls, answers: Answers, in_full: bool) -> "Tally":
-        counts = [[np.count_nonzero(a.status == s.value) for s in Status] for a in answers.outputs]
-        tally = cls(answers.schema, len(answers), np.array(counts))
-        tally.estimated = np.array([answer.estimated for answer in answers.outputs], int)
-        if in_full:
-            tally.decisions = np.concatenate(
-                [_wins(answers, i) for i in range(len(answers.outputs))]
-            )
-        if in_full and answers.schema.has_payoffs:
+    def of(cls, schema: Schema, results: Results) -> "Tally":
+        frame, statuses, estimated, situations = results
+        rows = None if situations is None else np.bincount(situations, None, statuses.shape[1])
+        counts = [np.bincount(own, rows, len(Status)) for own in statuses]
+        return cls(schema, len(frame), np.array(counts, int), estimated=estimated.astype(int))
+
+    def count_wins(self, answers: Answers) -> None:
+        self.decisions = np.concatenate([_wins(answers, i) for i in range(len(answers.outputs))])
+        if answers.schema.has_payoffs:
             payoffs = answers.payoffs()
-            tally.payoff_total = float(np.nansum(payoffs))
-            tally.payoff_rows = int(np.count_nonzero(~np.isnan(payoffs)))
-        return tally
+            self.payoff_total = float(np.nansum(payoffs))
+            self.payoff_rows = int(np.count_nonzero(~np.isnan(payoffs)))
 
     def add(self, other: "Tally") -> None:
         for name in vars(self).keys() - {"schema"}:
@@ -58,7 +57,10 @@ class Tally:
 
 
 class Evaluation:
-    """One pass over one table. `tally` counts its statuses so far, and for a `summary` all else."""
+    """One pass over one table. If it is `tallied`, `tally` counts its statuses so far.
+
+    For a `summary` it counts all else.
+    """
 
     def __init__(
         self,
@@ -68,9 +70,11 @@ class Evaluation:
         keep: Sequence[str] = (),
         summary: bool = False,
         threads: int | None = None,
+        tallied: bool = True,
     ) -> None:
+        self._memo, self._tallied = _memo(evaluator, options), tallied
         self._evaluator, self._options, self._summary = evaluator, options, summary
-        self._reader = _frame_reader(evaluator.schema, tuple(headers))
+        self._reader = _frame_reader(evaluator, tuple(headers))
         for name in keep:
             if name not in headers:
                 help = suggestion(name, headers, f"it has {listing(headers)}")
@@ -120,23 +124,32 @@ class Evaluation:
             self.tally.rows if before is None else before,
         )
         parts = in_parallel(
-            lambda start: self._slice(frame.slice(start, size), before + start + 1),
+            lambda start: self._slice(
+                frame.slice(start, size) if len(frame) > size else frame, before + start + 1
+            ),
             range(0, max(len(frame), 1), size),
             self._threads,
         )
-        for _, tally in parts:
-            self.tally.add(tally)
-        return pl.concat([result for result, _ in parts], rechunk=False)
+        if self._tallied:
+            for _, tally in parts:
+                self.tally.add(tally)
+        frames = [result for result, _ in parts]
+        return pl.concat(frames, rechunk=False) if frames[1:] else frames[0]
 
     def _slice(self, frame: pl.DataFrame, first_row: int) -> tuple[pl.DataFrame, Tally]:
         evaluator, rows = self._evaluator, self._reader.read(frame, first_row, self._options.mark)
+        schema = evaluator.schema
+        if not self._summary:
+            results = self._memo.results(rows)
+            return results.frame, Tally.of(schema, results) if self._tallied else Tally(schema)
         answers = evaluator.answers_to(rows, self._options)
-        tally = Tally.of(answers, self._summary)
-        if self._summary and not evaluator.target.training:
+        results = Results.of(answers, self._options)
+        tally = Tally.of(schema, results)
+        tally.count_wins(answers)
+        if not evaluator.target.training:
             valid = slice(None) if rows.errors is None else ~rows.errors.astype(bool)
             tally.rules = evaluator.why.fired(evaluator.evidence(rows).take(valid))
-        columns = result_columns(answers, self._options.scores)
-        return pl.DataFrame({name: _series(column) for name, column in columns.items()}), tally
+        return results.frame, tally
 
 
 def _wins(answers: Answers, index: int) -> Array:
@@ -151,69 +164,17 @@ def _wins(answers: Answers, index: int) -> Array:
 
 def row_evidence(evaluator: Evaluator, frame: Any, row: int = 1) -> Evidence:
     """A table of one row as a case. `row` is the number by which an error calls it."""
-    reader = _frame_reader(evaluator.schema, tuple(headers_of(frame)))
+    reader = _frame_reader(evaluator, tuple(headers_of(frame)))
     cells = to_polars(frame, reader.names)
     if len(cells) != 1:
         raise RulenetError(f"a case is a table of one row, not {len(cells):,}")
     return evaluator.evidence(reader.read(cells, row))
 
 
-@lru_cache(maxsize=16)
-def _frame_reader(schema: Schema, headers: tuple[str, ...]) -> FrameReader:
-    return FrameReader(schema, layout_of(schema, headers))
+def _memo(evaluator: Evaluator, options: Options) -> Memo:
+    return evaluator.kept(options, lambda: Memo(evaluator, options))
 
 
-def _series(column: Column) -> pl.Series:
-    if isinstance(column, Listed):
-        entries, lengths, known = column
-        rows = pl.Series(np.repeat(np.arange(len(lengths)), lengths)).set_sorted()
-        flat = pl.DataFrame({"row": rows, "entry": _series(entries)})
-        filled = flat.group_by("row", maintain_order=True).agg("entry")["entry"]
-        lists = pl.concat([filled.clear(1), flat["entry"].clear().implode(), filled], rechunk=True)
-        return lists.gather((np.cumsum(lengths > 0) * (lengths > 0) + 1) * known)
-    if isinstance(column, Plain):
-        cells, mask = column
-        series = (
-            pl.Series(cells.tolist(), dtype=pl.String)
-            if cells.dtype == object
-            else pl.Series(cells)
-        )
-        return (
-            series
-            if mask is None or mask.all()
-            else series.zip_with(pl.Series(mask), series.clear(1))
-        )
-    labels, codes, sets = column
-    if sets is None or not len(sets):
-        if len(codes) and codes.min() == codes.max():
-            return _repeated((None, *labels)[codes[0]], len(codes))
-        return _labels(labels).gather(codes.astype(np.uint32, copy=False))
-    parts = [
-        _subsets(labels[8 * position : 8 * position + 8]).gather(byte.astype(np.uint32))
-        for position, byte in enumerate(sets.T)
-        if byte.any()
-    ]
-    joined = pl.select(pl.concat_str(parts, separator="|", ignore_nulls=True)).to_series()
-    codes = codes.astype(np.uint32)
-    codes[codes > len(labels)] = np.arange(len(sets)) + len(labels) + 1
-    return pl.concat([_labels(labels), joined], rechunk=True).gather(codes)
-
-
-@lru_cache(maxsize=8)
-def _repeated(label: str | None, rows: int) -> pl.Series:
-    """Slices that are alike share one column, which spares writing to fresh memory."""
-    return pl.Series([label], dtype=pl.String).gather(np.zeros(rows, np.uint32))
-
-
-@lru_cache(maxsize=256)
-def _labels(labels: tuple[str, ...]) -> pl.Series:
-    return pl.Series([None, *labels], dtype=pl.String)
-
-
-@lru_cache(maxsize=4096)
-def _subsets(values: tuple[str, ...]) -> pl.Series:
-    """Each subset of up to eight values as text, at the position that its bits spell."""
-    subsets: list[str | None] = [None]
-    for value in values:
-        subsets += [value if earlier is None else f"{earlier}|{value}" for earlier in subsets]
-    return pl.Series(subsets)
+def _frame_reader(evaluator: Evaluator, headers: tuple[str, ...]) -> FrameReader:
+    schema = evaluator.schema
+    return evaluator.kept(headers, lambda: FrameReader(schema, layout_of(schema, headers)))

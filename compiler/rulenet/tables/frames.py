@@ -31,7 +31,7 @@ def _nested(frame: Any, headers: list[str]) -> dict[str, tuple[int, tuple[str, .
     """For each nested field, its column and its path there."""
     match _library(frame):
         case "polars":
-            shapes = [_polars_shape(dtype) for dtype in frame.collect_schema().dtypes()]
+            shapes = [_polars_shape(dtype) for dtype in _dtypes(frame)]
         case "pyarrow":
             shapes = [_arrow_shape(kind) for kind in frame.schema.types]
         case _:
@@ -50,6 +50,10 @@ def _nested(frame: Any, headers: list[str]) -> dict[str, tuple[int, tuple[str, .
             found[".".join([headers[index], *path, name])] = index, (*path, name)
             pending.append((index, (*path, name), inner))
     return found
+
+
+def _dtypes(frame: pl.DataFrame | pl.LazyFrame) -> list[pl.DataType]:
+    return frame.dtypes if isinstance(frame, pl.DataFrame) else frame.collect_schema().dtypes()
 
 
 def _polars_shape(dtype: Any) -> Shape:
@@ -73,7 +77,9 @@ def _pandas_shape(cells: Any) -> Shape:
 def _headers(frame: Any) -> list[str]:
     match _library(frame):
         case "polars":
-            return list(frame.collect_schema())
+            return (
+                frame.columns if isinstance(frame, pl.DataFrame) else list(frame.collect_schema())
+            )
         case "pandas":
             return [str(name) for name in frame.columns]
     return list(frame.schema.names)
@@ -85,6 +91,8 @@ def to_polars(frame: Any, columns: Sequence[str]) -> pl.DataFrame:
     if not columns:
         return pl.DataFrame(height=len(frame))
     headers = _headers(frame)
+    if isinstance(frame, pl.DataFrame) and headers == list(columns):
+        return frame
     places = {} if set(headers).issuperset(columns) else _nested(frame, headers)
     places |= {header: (index, ()) for index, header in enumerate(headers)}
     try:
@@ -128,6 +136,8 @@ def like(frame: Any, result: pl.DataFrame, kept: Mapping[str, str]) -> Any:
 
     Those never leave their library, so they keep their types. They are given by their new names.
     """
+    if not kept and _library(frame) == "polars":
+        return result
     positions = {header: position for position, header in enumerate(_headers(frame))}
     if _library(frame) == "polars" or not positions.keys() >= set(kept.values()):
         front = to_polars(frame, list(kept.values()))

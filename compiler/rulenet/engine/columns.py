@@ -1,0 +1,306 @@
+"""Generated loops over one column each. They take addresses, so callers must know their buffers.
+
+None reads a byte past its rows. Each is generated once for a type of column, whatever the rules.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from rulenet.engine import jit
+from rulenet.engine.emitter import INDEX, WORD, Value, llvm_type, loop
+from rulenet.network import Array
+
+MISSED = -2  # in the place of a state: the cell needs a second look
+FEW_EDGES = 48  # up to here, comparing with every edge beats a binary search
+
+_BYTE, _BIT, _WIDE = ir.IntType(8), ir.IntType(1), ir.IntType(128)
+_INLINE = 12  # the longest text that an Arrow view holds itself
+_SALTS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
+_LANES = 32
+_U32, _U64, _F32, _F64 = map(np.dtype, ("u4", "u8", "f4", "f8"))
+
+Type = np.dtype[Any]
+
+
+def _generated(emit: Callable[..., None]) -> Callable[..., Callable[..., int]]:
+    """The positional parameters of `emit` pick the code, and the others are its arguments."""
+    names = [p.name for p in signature(emit).parameters.values() if p.kind is p.KEYWORD_ONLY]
+
+    @cache
+    def compiled(*variant: object) -> Callable[..., int]:
+        with jit.LOCK:
+            module = ir.Module()
+            function = ir.Function(module, ir.FunctionType(INDEX, [WORD] * len(names)), jit.ENTRY)
+            builder = ir.IRBuilder(function.append_basic_block())
+            given = zip(names, function.args, strict=True)
+            emit(*variant, **{name: Value(builder, argument) for name, argument in given})
+            builder.ret(INDEX(0))
+            return jit.compile_module(module, jit.host(), len(names))
+
+    return compiled
+
+
+def _tiles(rows: Value, lanes: int = _LANES, margin: int = 0) -> Iterator[tuple[Value, int]]:
+    """The body of a loop, twice: for whole vectors up to a margin, and for the rows left."""
+    whole = (rows - margin).max(0) & rows.like(-lanes)
+    with loop(0, whole, lanes) as row:
+        yield row, lanes
+    with loop(whole, rows) as row:
+        yield row, 1
+
+
+def _at(array: Value, index: Value, dtype: Type, lanes: int | None = None) -> Value:
+    return (array + index * dtype.itemsize).load(llvm_type(dtype, lanes))
+
+
+def _put(array: Value, index: Value, dtype: Type, value: Value) -> None:
+    lanes = getattr(value.ir.type, "count", None)
+    (array + index * dtype.itemsize).store(value.convert(llvm_type(dtype, lanes)))
+
+
+def _zeros(builder: ir.IRBuilder, kind: ir.Type) -> Value:
+    return Value(builder, kind(None))
+
+
+def _bit(bitmap: Value, index: Value) -> Value:
+    byte = (bitmap + (index >> 3)).load(_BYTE).convert(WORD)
+    return (byte >> (index & index.like(7))).convert(_BIT)
+
+
+def _phi(*incoming: tuple[Value, ir.Block]) -> Value:
+    builder = incoming[0][0].builder
+    joined = builder.phi(incoming[0][0].ir.type)
+    for value, block in incoming:
+        joined.add_incoming(value.ir, block)
+    return Value(builder, joined)
+
+
+def _fold(first: Value, count: Value, step: Callable[[Value, Value], Value]) -> Value:
+    """`reduce(step, range(count), first)`."""
+    builder, before = first.builder, first.builder.block
+    with loop(0, count) as index:
+        body = builder.block
+        builder.position_at_start(index.ir.parent)
+        carried = _phi((first, before))
+        builder.position_at_end(body)
+        carried.ir.add_incoming(step(carried, index).ir, builder.block)
+    return carried
+
+
+@_generated
+def ranges(
+    source: Type,
+    target: Type,
+    whole: bool,
+    search: int,
+    *,
+    cells: Value,
+    rows: Value,
+    out: Value,
+    edges: Value,
+    states: Value,
+    count: Value,
+    blank: Value,
+) -> None:
+    """Each number gets the state of the last edge that it reaches. The first edge is −∞.
+
+    Edges are float32 for float32 and else float64, and their states integers of that size.
+    For a `search` of n steps, they are padded with NaN to a count of 2ⁿ.
+    """
+    builder, real = rows.builder, _F32 if source == _F32 else _F64
+    held = np.dtype(f"u{real.itemsize}")
+
+    def searched(x: Value) -> Value:
+        """Each lane is searched for on its own, and their loads overlap."""
+        lanes = [Value(builder, builder.extract_element(x.ir, INDEX(i))) for i in range(width)]
+        state = _zeros(builder, llvm_type(held, width))
+        for lane, number in enumerate(lanes):
+            place = rows.like(0)
+            for level in reversed(range(search)):
+                reached = number >= _at(edges, place + (1 << level), real)
+                place = place + (reached.convert(WORD) << level)
+            own = _at(states, place, held)
+            state = Value(builder, builder.insert_element(state.ir, own.ir, INDEX(lane)))
+        return state
+
+    def compared(x: Value) -> Value:
+        def step(state: Value, edge: Value) -> Value:
+            return state.like(_at(states, edge, held)).where(x >= _at(edges, edge, real), state)
+
+        return _fold(_zeros(builder, llvm_type(held, width)), count, step)
+
+    for row, width in _tiles(rows, 8 if search else _LANES):
+        x, floats = _at(cells, row, source, width), llvm_type(real, width)
+        x = Value(builder, builder.sitofp(x.ir, floats)) if source.kind == "i" else x
+        x = x.convert(floats)
+        state = searched(x) if search else compared(x)
+        if source.kind == "f":
+            if whole:
+                state = state.like(MISSED).where(x > x.floor(), state)
+            state = state.where(x >= -np.inf, blank.convert(llvm_type(held)))
+        _put(out, row, target, state)
+
+
+@_generated
+def unset(
+    target: Type, *, bitmap: Value, first: Value, rows: Value, out: Value, state: Value
+) -> None:
+    """The rows whose bit is 0 get the state. The bitmap's first row is its bit `first`."""
+    for row, lanes in _tiles(rows, margin=64):
+        index = first + row
+        if lanes == 1:
+            bits = _bit(bitmap, index)
+        else:
+            word = (bitmap + (index >> 3)).load(WORD) >> (index & index.like(7))
+            bits = word.convert(ir.IntType(lanes))
+        kept = bits.reinterpret(ir.VectorType(_BIT, lanes))
+        own = _at(out, row, target, lanes)
+        _put(out, row, target, own.where(kept, state.convert(llvm_type(target))))
+
+
+@_generated
+def translated(
+    source: Type, target: Type, *, cells: Value, rows: Value, out: Value, table: Value, last: Value
+) -> None:
+    """`table[cells]`. What lies under a null may be any number, so it stops at the `last` entry."""
+    with loop(0, rows) as row:
+        code = _at(cells, row, source).convert(WORD).min(last)
+        _put(out, row, target, _at(table, code, target))
+
+
+def _mixed(a: Value, b: Value) -> Value:
+    product = (a ^ a.like(_SALTS[0])).convert(_WIDE) * (b ^ b.like(_SALTS[1])).convert(_WIDE)
+    return product.convert(WORD) ^ (product >> 64).convert(WORD)
+
+
+def _hash(views: Value, row: Value, buffers: Value, validity: Value, first: Value) -> Value:
+    """Of an Arrow string view. That of a null may point anywhere, and is not followed."""
+    builder = row.builder
+    head, rest = _at(views, row * 2, _U64), _at(views, row * 2 + 1, _U64)
+    length, short = head & head.like(2**32 - 1), _mixed(head, rest)
+    start = builder.block
+    long, check, follow, done = (builder.append_basic_block() for _ in range(4))
+    builder.cbranch((length > _INLINE).ir, long, done)
+    builder.position_at_end(long)
+    builder.cbranch(validity.equals(0).ir, follow, check)
+    builder.position_at_end(check)
+    builder.cbranch(_bit(validity, first + row).ir, follow, done)
+    builder.position_at_end(follow)
+    text = _at(buffers, rest & rest.like(2**32 - 1), _U64) + (rest >> 32)
+    ending = _mixed(head, (text + length - 8).load(WORD))
+    hashed = _fold(ending, (length - 1) >> 3, lambda so_far, i: _mixed(so_far, _at(text, i, _U64)))
+    followed = builder.block
+    builder.branch(done)
+    builder.position_at_end(done)
+    return _phi((short, start), (short, check), (hashed, followed))
+
+
+def _finder(index: Value) -> Callable[[Value], Value]:
+    """Gives the position of a key in an `Index`, or its count."""
+    builder = index.builder
+    slots, keys, count, factor, shift = (_at(index, index.like(i), _U64) for i in range(5))
+
+    def find(key: Value) -> Value:
+        home, before = (key * factor) >> shift, builder.block
+        probe, found = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(probe)
+        builder.position_at_end(probe)
+        slot = _phi((home, before))
+        position = _at(slots, slot, _U32).convert(WORD)
+        slot.ir.add_incoming((slot + 1).ir, probe)
+        ends = _at(keys, position, _U64).equals(key) | position.equals(count)
+        builder.cbranch(ends.ir, found, probe)
+        builder.position_at_end(found)
+        return position
+
+    return find
+
+
+@_generated
+def texts(
+    target: Type | None,
+    *,
+    views: Value,
+    rows: Value,
+    out: Value,
+    buffers: Value,
+    validity: Value,
+    first: Value,
+    index: Value,
+    states: Value,
+) -> None:
+    """The state at the position of each text's hash in the index. With no target, the hash."""
+    find = None if target is None else _finder(index)
+    with loop(0, rows) as row:
+        hashed = _hash(views, row, buffers, validity, first)
+        if find is None or target is None:
+            _put(out, row, _U64, hashed)
+        else:
+            _put(out, row, target, _at(states, find(hashed), target))
+
+
+@_generated
+def positions(*, keys: Value, rows: Value, out: Value, index: Value) -> None:
+    find = _finder(index)
+    with loop(0, rows) as row:
+        _put(out, row, _U32, find(_at(keys, row, _U64)))
+
+
+@_generated
+def add_states(source: Type, *, states: Value, rows: Value, keys: Value, weight: Value) -> None:
+    """`keys += (states + 1) * weight`."""
+    for row, lanes in _tiles(rows):
+        digits = (_at(states, row, source, lanes) + 1).convert(llvm_type(_U64, lanes))
+        _put(keys, row, _U64, _at(keys, row, _U64, lanes) + digits * weight)
+
+
+@_generated
+def to_bits(
+    source: Type, *, states: Value, rows: Value, out: Value, stride: Value, events: Value
+) -> None:
+    """For each event a bitmap, all 0 so far, of the rows in its state. A blank is in the first."""
+    with loop(0, events) as event:
+        bitmap, wanted = out + event * stride, event.convert(llvm_type(source))
+        for row, lanes in _tiles(rows, 64):
+            held = _at(states, row, source, lanes).max(0).equals(wanted)
+            bits, place = held.reinterpret(ir.IntType(lanes)), bitmap + (row >> 3)
+            if lanes == 1:
+                bits = bits.convert(_BYTE) << (row & row.like(7)).convert(_BYTE) | place.load(_BYTE)
+            place.store(bits)
+
+
+@_generated
+def _add_bits(
+    dtype: Type,
+    *,
+    bitmaps: Value,
+    stride: Value,
+    count: Value,
+    words: Value,
+    weights: Value,
+    out: Value,
+) -> None:
+    """For each of 64 × `words` rows, the weights of the bitmaps that have it, added in order."""
+    with loop(0, words) as word:
+
+        def step(total: Value, i: Value) -> Value:
+            bits = (bitmaps + i * stride + word * 8).load(WORD).reinterpret(ir.VectorType(_BIT, 64))
+            return (total + _at(weights, i, dtype)).where(bits, total)
+
+        total = _fold(_zeros(words.builder, llvm_type(dtype, 64)), count, step)
+        _put(out, word * 64, dtype, total)
+
+
+def weighted(words: Array, weights: Array) -> Array:
+    """For each bit of (words, columns) in Fortran order, the weights of the columns that have it."""
+    if words.strides[0] != words.itemsize:
+        words = np.asfortranarray(words)
+    totals, weights = np.empty(64 * len(words), weights.dtype), np.ascontiguousarray(weights)
+    bitmaps = words.ctypes.data, words.strides[1], words.shape[1], len(words)
+    _add_bits(weights.dtype)(*bitmaps, weights.ctypes.data, totals.ctypes.data)
+    return totals

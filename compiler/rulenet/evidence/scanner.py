@@ -1,0 +1,159 @@
+"""From the buffers of a column straight to an input's states, for the cells that are plain.
+
+Its tables are what `evidence.cells` and `evidence.states` make of sample cells.
+"""
+
+from contextlib import suppress
+from ctypes import memset
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rulenet.engine import columns
+from rulenet.engine.columns import FEW_EDGES, MISSED
+from rulenet.engine.index import Index
+from rulenet.evidence.arrow import Chunk, chunks
+from rulenet.evidence.cells import BadCell, FieldReader
+from rulenet.evidence.states import States, checked, least_float32
+from rulenet.expression import Type
+from rulenet.network import Array
+
+_TRUTHS = ("yes", "no", "Yes", "No", "true", "false", "True", "False", "TRUE", "FALSE", *"10tf")
+_VIEWS, _VIEW_BYTES, _BITS = b"vu", 16, b"b"
+_NUMBERS = {
+    format: np.dtype(name)
+    for format, name in zip(
+        b"c s i l C S I L f g tdD".split(), "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 i4".split(), strict=True
+    )
+}
+_TEXT_TYPES = frozenset({pl.String, pl.Enum, pl.Categorical})
+_FLOAT_TYPES = frozenset({pl.Float32, pl.Float64})
+_INTEGER_TYPES = frozenset(
+    {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
+)
+
+
+class _Edges(NamedTuple):
+    """The arguments of `columns.ranges`."""
+
+    steps: int
+    arguments: tuple[int, ...]
+    memory: object
+
+
+class Scanner:
+    """For an input whose plain values are certain. Any other cell is `MISSED`."""
+
+    def __init__(self, reader: FieldReader, states: States) -> None:
+        self._reader, self._states, self._dtype = reader, states, np.dtype(states.dtype)
+        self._edges: dict[int, _Edges] = {}
+        kind = reader.field.type
+        numeric = _FLOAT_TYPES if reader.long_cuts else _FLOAT_TYPES | _INTEGER_TYPES
+        self._whole = kind in (Type.INTEGER, Type.FLAG)
+        self._types: frozenset[Any] = {
+            Type.GROUP: _TEXT_TYPES,
+            Type.TEXT: _TEXT_TYPES,
+            Type.FLAG: _TEXT_TYPES | numeric | {pl.Boolean},
+            Type.DATE: frozenset({pl.Date}),
+        }.get(kind, numeric)
+
+    def states(self, cells: pl.Series) -> Array | None:
+        """None for a type of column that it does not read."""
+        if type(cells.dtype) not in self._types:
+            return None
+        states = np.empty(len(cells), self._dtype)
+        out = states.ctypes.data
+        for chunk in chunks(cells):
+            if not self._scan(chunk, out):
+                return None
+            out += chunk.rows * states.itemsize
+        return states
+
+    def of_numbers(self, numbers: Array) -> Array:
+        numbers, states = np.ascontiguousarray(numbers), np.empty(len(numbers), self._dtype)
+        self._ranges(numbers.dtype, numbers.ctypes.data, len(numbers), states.ctypes.data)
+        return states
+
+    def values(self, states: Array) -> Array:
+        """Those of a group or a yes/no input, with NaN for what is blank or missed."""
+        values = np.append(np.arange(self._states.input.states), [np.nan] * -MISSED)
+        values[self._states.blank] = np.nan
+        return (1 - values if self._reader.field.type is Type.FLAG else values).take(states)
+
+    def _scan(self, chunk: Chunk, out: int) -> bool:
+        format, rows, first, cells, validity, texts, dictionary = chunk
+        dtype = self._dtype
+        if dictionary is not None:
+            table = np.full(dictionary.rows + 1, MISSED, dtype)
+            if dictionary.format != _VIEWS or not self._scan(dictionary, table.ctypes.data):
+                return False
+            source = _NUMBERS[format]
+            columns.translated(source, dtype)(
+                cells + first * source.itemsize, rows, out, table.ctypes.data, dictionary.rows
+            )
+        elif format == _VIEWS:
+            index, states = self._spellings
+            views = cells + first * _VIEW_BYTES
+            columns.texts(dtype)(
+                views, rows, out, texts, validity, first, index.address, states.ctypes.data
+            )
+        elif format == _BITS:
+            memset(out, 0, rows * dtype.itemsize)
+            columns.unset(dtype)(cells, first, rows, out, 1)
+        elif format in _NUMBERS:
+            self._ranges(_NUMBERS[format], cells + first * _NUMBERS[format].itemsize, rows, out)
+        else:
+            return False
+        if validity:
+            columns.unset(dtype)(validity, first, rows, out, self._states.blank)
+        return True
+
+    def _ranges(self, source: np.dtype[Any], cells: int, rows: int, out: int) -> None:
+        size = 4 if source.char == "f" else 8
+        edges = self._edges.get(size) or self._edges.setdefault(size, self._edges_of(size))
+        columns.ranges(source, self._dtype, self._whole, edges.steps)(
+            cells, rows, out, *edges.arguments
+        )
+
+    def _edges_of(self, size: int) -> _Edges:
+        """Where the state can change, as floats of that many bytes."""
+        field = self._reader.field
+        spans = [*self._states.input.ranges, *([field.range] if field.range else [])]
+        with np.errstate(over="ignore"):
+            past = np.nextafter([span.last for span in spans], np.inf)
+        edges = np.array([-np.inf, *(span.first for span in spans), *past])
+        if field.type is Type.FLAG:
+            edges = np.array([-np.inf, 0, 1, 2])
+        edges = least_float32(edges) if size == 4 else edges
+        edges = np.unique(np.ceil(edges) if self._whole else edges)
+        bad = np.zeros(len(edges), bool)
+
+        def reject(rows: Array, _: object) -> None:
+            bad[rows] = True
+
+        states = self._states.reading(checked(field, edges, reject), None, reject)
+        states = np.where(bad, MISSED, states).astype(f"i{size}")
+        changes = np.append(True, states[1:] != states[:-1])
+        edges, states = edges[changes], states[changes]
+        steps = (len(edges) - 1).bit_length() if len(edges) > FEW_EDGES else 0
+        if steps:
+            edges = np.pad(edges, (0, 2**steps - len(edges)), constant_values=np.nan)
+        arguments = edges.ctypes.data, states.ctypes.data, len(states), self._states.blank
+        return _Edges(steps, arguments, (edges, states))
+
+    @cached_property
+    def _spellings(self) -> tuple[Index, Array]:
+        """The 64-bit hashes of the known spellings, and their states with `MISSED` after them."""
+        reader, values = self._reader, {}
+        for spelling in (*(_TRUTHS if reader.field.type is Type.FLAG else reader.input.values), ""):
+            with suppress(BadCell):
+                values[spelling] = reader.value(spelling)
+        hashes, done = np.empty(len(values), np.uint64), 0
+        for chunk in chunks(pl.Series(list(values), dtype=pl.String)):
+            views, out = chunk.cells + chunk.first * _VIEW_BYTES, hashes[done:].ctypes.data
+            columns.texts(None)(views, chunk.rows, out, chunk.texts, 0, 0, 0, 0)
+            done += chunk.rows
+        states = self._states.reading(np.array(list(values.values()), float))
+        return Index(hashes), np.append(states, MISSED).astype(self._dtype)
