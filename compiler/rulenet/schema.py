@@ -306,6 +306,11 @@ class Output:
         kind = self.amounts[0].type
         return Type.NUMBER if kind.is_number and self.policy is not Policy.REPORT else kind
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that it can have in a result table, beside its decisions' scores."""
+        return [self.name + suffix for suffix in ("", ".score", ".status", ".why", ".possible")]
+
     @cached_property
     def decisions(self) -> tuple[str, ...]:
         return tuple(f"{self.name}={value}" for value in self.values)
@@ -457,8 +462,7 @@ class Schema:
 
     def clash(self) -> str | None:
         """Why it cannot name a table's columns. Quoted names can collide, as "a=b" with a: b."""
-        suffixes = ("", ".score", ".status", ".why", ".possible")
-        columns = [output.name + suffix for output in self.outputs for suffix in suffixes]
+        columns = [name for output in self.outputs for name in output.columns]
         columns += [*self.decisions, *["payoff"] * self.has_payoffs]
         for names in (self.receptors, columns, [field.name for field in self.fields]):
             for name, uses in Counter(names).most_common(1):

@@ -3,7 +3,8 @@
 None reads a byte past its rows. Each is generated once for a type of column, whatever the rules.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from ctypes import addressof, c_char
 from functools import cache
 from inspect import signature
 from typing import Any
@@ -16,7 +17,7 @@ from rulenet.engine.emitter import INDEX, WORD, Value, llvm_type, loop
 from rulenet.network import Array
 
 MISSED = -2  # in the place of a state: the cell needs a second look
-FEW_EDGES = 48  # up to here, comparing with every edge beats a binary search
+FEW_ENTRIES = 32  # of a table, for comparing with each to beat looking one up
 
 _BYTE, _BIT, _WIDE = ir.IntType(8), ir.IntType(1), ir.IntType(128)
 _INLINE = 12  # the longest text that an Arrow view holds itself
@@ -25,6 +26,20 @@ _LANES = 32
 _U32, _U64, _F32, _F64 = map(np.dtype, ("u4", "u8", "f4", "f8"))
 
 Type = np.dtype[Any]
+
+
+def address(array: Array) -> int:
+    """That of a contiguous array. `array.ctypes` takes three times as long."""
+    return (
+        addressof(c_char.from_buffer(array))
+        if array.size and array.flags.writeable
+        else array.ctypes.data
+    )
+
+
+def few_edges(size: int) -> int:
+    """Up to so many floats of that size, comparing with each beats a binary search."""
+    return 12 * jit.host().vector_bytes // size
 
 
 def _generated(emit: Callable[..., None]) -> Callable[..., Callable[..., int]]:
@@ -134,7 +149,7 @@ def ranges(
 
         return _fold(_zeros(builder, llvm_type(held, width)), count, step)
 
-    for row, width in _tiles(rows, 8 if search else _LANES):
+    for row, width in _tiles(rows, 8 if search else 4 * jit.host().vector_bytes // real.itemsize):
         x, floats = _at(cells, row, source, width), llvm_type(real, width)
         x = Value(builder, builder.sitofp(x.ir, floats)) if source.kind == "i" else x
         x = x.convert(floats)
@@ -165,12 +180,31 @@ def unset(
 
 @_generated
 def translated(
-    source: Type, target: Type, *, cells: Value, rows: Value, out: Value, table: Value, last: Value
+    source: Type,
+    target: Type,
+    few: bool,
+    *,
+    cells: Value,
+    rows: Value,
+    out: Value,
+    table: Value,
+    last: Value,
 ) -> None:
     """`table[cells]`. What lies under a null may be any number, so it stops at the `last` entry."""
-    with loop(0, rows) as row:
-        code = _at(cells, row, source).convert(WORD).min(last)
-        _put(out, row, target, _at(table, code, target))
+    if not few:
+        with loop(0, rows) as row:
+            code = _at(cells, row, source).convert(WORD).min(last)
+            _put(out, row, target, _at(table, code, target))
+        return
+    for row, lanes in _tiles(rows, 128):
+        codes = _at(cells, row, source, lanes)
+
+        def step(state: Value, entry: Value, codes: Value = codes) -> Value:
+            chosen = codes.equals(entry.convert(llvm_type(source)))
+            return state.like(_at(table, entry, target)).where(chosen, state)
+
+        missed = _zeros(rows.builder, llvm_type(target, lanes)).like(MISSED)
+        _put(out, row, target, _fold(missed, last, step))
 
 
 def _mixed(a: Value, b: Value) -> Value:
@@ -252,11 +286,25 @@ def positions(*, keys: Value, rows: Value, out: Value, index: Value) -> None:
 
 
 @_generated
-def add_states(source: Type, *, states: Value, rows: Value, keys: Value, weight: Value) -> None:
-    """`keys += (states + 1) * weight`."""
+def _add_states(
+    source: Type, *, columns: Value, count: Value, rows: Value, weights: Value, out: Value
+) -> None:
     for row, lanes in _tiles(rows):
-        digits = (_at(states, row, source, lanes) + 1).convert(llvm_type(_U64, lanes))
-        _put(keys, row, _U64, _at(keys, row, _U64, lanes) + digits * weight)
+
+        def step(total: Value, i: Value, row: Value = row, lanes: int = lanes) -> Value:
+            digits = _at(_at(columns, i, _U64), row, source, lanes) + 1
+            return total + digits.convert(llvm_type(_U64, lanes)) * _at(weights, i, _U64)
+
+        _put(out, row, _U64, _fold(_zeros(rows.builder, llvm_type(_U64, lanes)), count, step))
+
+
+def weighted_states(states: Sequence[Array], weights: Array, rows: int) -> Array:
+    """For each row, the sum of each column's state plus 1, times its weight, modulo 2⁶⁴."""
+    dtype = np.result_type(np.int8, *{column.dtype for column in states})
+    states = [np.ascontiguousarray(column, dtype) for column in states]
+    columns, totals = np.array(list(map(address, states)), _U64), np.empty(rows, _U64)
+    _add_states(dtype)(address(columns), len(states), rows, address(weights), address(totals))
+    return totals
 
 
 @_generated
@@ -296,7 +344,7 @@ def _add_bits(
         _put(out, word * 64, dtype, total)
 
 
-def weighted(words: Array, weights: Array) -> Array:
+def weighted_bits(words: Array, weights: Array) -> Array:
     """For each bit of (words, columns) in Fortran order, the weights of the columns that have it."""
     if words.strides[0] != words.itemsize:
         words = np.asfortranarray(words)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rulenet.engine import columns
+from rulenet.engine.columns import address
 from rulenet.network import Array
 
 _FACTORS = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F)
@@ -27,9 +28,9 @@ class Index:
         slots = np.full(2**bits + count + 1, count, np.uint32)
         slots[np.maximum.accumulate(homes[factor][order] - steps) + steps] = order
         padded = np.append(keys, np.uint64(0))
-        fields = [slots.ctypes.data, padded.ctypes.data, count, factor, 64 - bits]
+        fields = [address(slots), address(padded), count, factor, 64 - bits]
         self._memory = slots, padded, (header := np.array(fields, np.uint64))
-        self.address = header.ctypes.data
+        self.address = address(header)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -37,5 +38,5 @@ class Index:
     def positions(self, keys: Array) -> Array:
         """A key that it lacks is at `len(self)`."""
         keys, found = np.ascontiguousarray(keys, np.uint64), np.empty(len(keys), np.uint32)
-        columns.positions()(keys.ctypes.data, len(keys), found.ctypes.data, self.address)
+        columns.positions()(address(keys), len(keys), address(found), self.address)
         return found

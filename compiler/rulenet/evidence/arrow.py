@@ -58,14 +58,14 @@ class Chunk(NamedTuple):
     dictionary: "Chunk | None" = None
 
 
-def chunks(column: pl.Series) -> Iterator[Chunk]:
-    """Those of a flat column."""
+def chunks(column: pl.Series, rows: int) -> Iterator[Chunk]:
+    """Those of a flat column. They never have more than `rows` in all."""
     capsule = column.__arrow_c_stream__()  # it releases the stream when it is dropped
     address = _opened(capsule, b"arrow_array_stream")
     stream, schema, array = _Stream.from_address(address), _Schema(), _Array()
     _require(stream.get_schema(address, byref(schema)))
     try:
-        left = len(column)
+        left = rows
         while left:
             _require(stream.get_next(address, byref(array)) or not array.release)
             try:

@@ -65,10 +65,16 @@ class Rows(NamedTuple):
     values: Values = _NO_VALUES
     errors: Array | None = None  # for each row, what is wrong with it or None, if any has a fault
 
-    def take(self, rows: Array) -> "Rows":
+    def take(self, rows: Array | slice) -> "Rows":
         readings = {index: reading[..., rows] for index, reading in self.readings.items()}
+        height = len(range(self.height)[rows] if isinstance(rows, slice) else rows)
         errors = None if self.errors is None else self.errors[rows]
-        return Rows(readings, len(rows), self.values.take(rows), errors)
+        return Rows(readings, height, self.values.take(rows), errors)
+
+    def batches(self, size: int) -> list["Rows"]:
+        if self.height <= size:
+            return [self]
+        return [self.take(slice(start, start + size)) for start in range(0, self.height, size)]
 
 
 @dataclass(frozen=True)

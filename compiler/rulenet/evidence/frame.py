@@ -7,6 +7,7 @@ A `Scanner` or polars reads the plain cells. Each distinct other spelling goes o
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ from rulenet.evidence.cells import (
     text_of,
 )
 from rulenet.evidence.names import DEVIATION, Layout
-from rulenet.evidence.scanner import Scanner
+from rulenet.evidence.scanner import Scanner, none_missed
 from rulenet.evidence.states import (
     Reject,
     States,
@@ -114,6 +115,18 @@ class FrameReader:
             and (index not in schema.computed_with or types[name] in (Type.GROUP, Type.FLAG))
         }
 
+    def is_narrow(self, frame: pl.DataFrame) -> bool:
+        """No column can hold confidences in more than a few events, as `94±2` could."""
+        return all(
+            index in self._schema.computed_with
+            or (
+                self._scanned.get(name) == index
+                and not (self._types[name].is_number and not frame[name].dtype.is_numeric())
+            )
+            for index, names in self._layout.items()
+            for name in chain(*names.values())
+        )
+
     def read(self, frame: pl.DataFrame, first_row: int = 1, mark: bool = False) -> Rows:
         """`first_row` is the number by which an error calls the frame's first row.
 
@@ -121,11 +134,16 @@ class FrameReader:
         """
         schema, faults, readings, values = self._schema, Faults(), {}, {}
         cells, scanned = dict(zip(frame.columns, frame.get_columns(), strict=True)), {}
+        height = len(frame)
         for name, index in self._scanned.items():
-            if (states := self._scanners[index].states(cells[name])) is not None:
+            if (states := self._scanners[index].states(cells[name], height)) is None:
+                continue
+            if none_missed(states) and index not in schema.computed_with:
+                readings[index] = states
+            else:
                 scanned[name] = states
-                if states.min(initial=0) > MISSED and index not in schema.computed_with:
-                    readings[index] = states
+        if len(readings) == len(self._layout) and not self._order:
+            return Rows(readings, height)
         rest = {index: names for index, names in self._layout.items() if index not in readings}
         left = {name: cells[name] for name in self.names if self._scanned.get(name) not in readings}
         columns = self._columns(left, scanned, faults)
@@ -156,7 +174,7 @@ class FrameReader:
             if index in self._states:
                 readings[index] = self._reading(index, own, None, raise_first)
         kept = {index: self._kept(index, own) for index, own in values.items()}
-        return Rows(readings, len(frame), Values(kept, self._order), faults.messages(len(frame)))
+        return Rows(readings, height, Values(kept, self._order), faults.messages(height))
 
     def _columns(
         self, given: dict[str, pl.Series], scanned: dict[str, Array], faults: Faults
@@ -205,7 +223,7 @@ class FrameReader:
             values = np.where(values.is_null(), np.nan, positions.fill_null(len(listed)))
         elif errors is None and index in self._scanners and states.input.ranges:
             found = self._scanners[index].of_numbers(values)
-            if found.min(initial=0) > MISSED:
+            if none_missed(found):
                 return found
         return states.reading(values, errors, reject)
 

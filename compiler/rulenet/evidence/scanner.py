@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from rulenet.engine import columns
-from rulenet.engine.columns import FEW_EDGES, MISSED
+from rulenet.engine.columns import MISSED, address
 from rulenet.engine.index import Index
 from rulenet.evidence.arrow import Chunk, chunks
 from rulenet.evidence.cells import BadCell, FieldReader
@@ -33,6 +33,10 @@ _FLOAT_TYPES = frozenset({pl.Float32, pl.Float64})
 _INTEGER_TYPES = frozenset(
     {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 )
+
+
+def none_missed(states: Array) -> bool:
+    return not len(states) or states[states.argmin()] > MISSED  # `min` takes longer to call
 
 
 class _Edges(NamedTuple):
@@ -59,13 +63,13 @@ class Scanner:
             Type.DATE: frozenset({pl.Date}),
         }.get(kind, numeric)
 
-    def states(self, cells: pl.Series) -> Array | None:
+    def states(self, cells: pl.Series, rows: int) -> Array | None:
         """None for a type of column that it does not read."""
         if type(cells.dtype) not in self._types:
             return None
-        states = np.empty(len(cells), self._dtype)
-        out = states.ctypes.data
-        for chunk in chunks(cells):
+        states = np.empty(rows, self._dtype)
+        out = address(states)
+        for chunk in chunks(cells, rows):
             if not self._scan(chunk, out):
                 return None
             out += chunk.rows * states.itemsize
@@ -73,7 +77,7 @@ class Scanner:
 
     def of_numbers(self, numbers: Array) -> Array:
         numbers, states = np.ascontiguousarray(numbers), np.empty(len(numbers), self._dtype)
-        self._ranges(numbers.dtype, numbers.ctypes.data, len(numbers), states.ctypes.data)
+        self._ranges(numbers.dtype, address(numbers), len(numbers), address(states))
         return states
 
     def values(self, states: Array) -> Array:
@@ -87,17 +91,17 @@ class Scanner:
         dtype = self._dtype
         if dictionary is not None:
             table = np.full(dictionary.rows + 1, MISSED, dtype)
-            if dictionary.format != _VIEWS or not self._scan(dictionary, table.ctypes.data):
+            if dictionary.format != _VIEWS or not self._scan(dictionary, address(table)):
                 return False
             source = _NUMBERS[format]
-            columns.translated(source, dtype)(
-                cells + first * source.itemsize, rows, out, table.ctypes.data, dictionary.rows
+            columns.translated(source, dtype, dictionary.rows <= columns.FEW_ENTRIES)(
+                cells + first * source.itemsize, rows, out, address(table), dictionary.rows
             )
         elif format == _VIEWS:
             index, states = self._spellings
             views = cells + first * _VIEW_BYTES
             columns.texts(dtype)(
-                views, rows, out, texts, validity, first, index.address, states.ctypes.data
+                views, rows, out, texts, validity, first, index.address, address(states)
             )
         elif format == _BITS:
             memset(out, 0, rows * dtype.itemsize)
@@ -137,10 +141,10 @@ class Scanner:
         states = np.where(bad, MISSED, states).astype(f"i{size}")
         changes = np.append(True, states[1:] != states[:-1])
         edges, states = edges[changes], states[changes]
-        steps = (len(edges) - 1).bit_length() if len(edges) > FEW_EDGES else 0
+        steps = (len(edges) - 1).bit_length() if len(edges) > columns.few_edges(size) else 0
         if steps:
             edges = np.pad(edges, (0, 2**steps - len(edges)), constant_values=np.nan)
-        arguments = edges.ctypes.data, states.ctypes.data, len(states), self._states.blank
+        arguments = address(edges), address(states), len(states), self._states.blank
         return _Edges(steps, arguments, (edges, states))
 
     @cached_property
@@ -151,8 +155,8 @@ class Scanner:
             with suppress(BadCell):
                 values[spelling] = reader.value(spelling)
         hashes, done = np.empty(len(values), np.uint64), 0
-        for chunk in chunks(pl.Series(list(values), dtype=pl.String)):
-            views, out = chunk.cells + chunk.first * _VIEW_BYTES, hashes[done:].ctypes.data
+        for chunk in chunks(pl.Series(list(values), dtype=pl.String), len(values)):
+            views, out = chunk.cells + chunk.first * _VIEW_BYTES, address(hashes[done:])
             columns.texts(None)(views, chunk.rows, out, chunk.texts, 0, 0, 0, 0)
             done += chunk.rows
         states = self._states.reading(np.array(list(values.values()), float))

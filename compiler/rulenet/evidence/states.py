@@ -81,7 +81,9 @@ def computed(
 class States:
     def __init__(self, input: Input) -> None:
         self.input = input
-        self.dtype = np.int8 if input.states < 128 else np.int32
+        self.dtype = (
+            np.int8 if input.states < 128 else np.int16 if input.states < 2**15 else np.int32
+        )
         self.blank = len(input.events) - 1 if input.blank_is_value else BLANK_STATE
 
     def reading(

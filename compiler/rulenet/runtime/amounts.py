@@ -17,8 +17,8 @@ class Amounts:
     def __init__(self, schema: Schema, output: Output) -> None:
         self._output, is_text = output, output.type is Type.TEXT
         constants = [amount.value if amount.is_constant else None for amount in output.amounts]
-        self._constants = np.array(constants, object if is_text else float)
-        self._fields = {
+        self.constants = np.array(constants, object if is_text else float)
+        self.fields = {
             position: schema.positions[str(amount.value)]
             for position, amount in enumerate(output.amounts)
             if not amount.is_constant
@@ -27,17 +27,15 @@ class Amounts:
     def fill_in(self, answer: Answer, winners: Array, shares: Array, values: Values) -> None:
         """`winners` and `shares` are (rows, values): a mask, and how far each holds."""
         counted = shares > 0 if self._output.adds else winners
-        for position, field in self._fields.items():
+        for position, field in self.fields.items():
             if (lacking := counted[:, position] & values.is_blank(field)).any():
                 answer.lacks[field] = answer.lacks.get(field, False) | lacking
         if self._output.adds:
             answer.amounts = self._plain(self._total(shares, values))
         else:
             rows, positions = np.nonzero(np.ascontiguousarray(winners))
-            entries, lengths = (
-                self._of(rows, positions, values),
-                np.bincount(rows, minlength=len(winners)),
-            )
+            entries = self._of(positions, values, rows)
+            lengths = np.bincount(rows, minlength=len(winners))
             if self._output.policy is Policy.LIST:
                 answer.amounts = Listed(self._plain(entries), lengths, np.ones(len(lengths), bool))
             else:
@@ -45,16 +43,22 @@ class Amounts:
         for lacking in answer.lacks.values():
             answer.status[lacking], answer.scored[lacking] = Status.INCOMPLETE, False
 
+    def of_lone_winners(self, positions: Array, values: Values) -> Plain:
+        """The cells of rows that the value at each position wins, or none if it is negative."""
+        cells = self._of(np.maximum(positions, 0), values)
+        cells[positions < 0] = None
+        return self._plain(cells)
+
     def _total(self, shares: Array, values: Values) -> Array:
         """One amount after another, so that a row's total does not depend on the table."""
         total, scale = np.zeros((2, len(shares)))
         with np.errstate(all="ignore"):
-            for position, constant in enumerate(np.nan_to_num(self._constants).tolist()):
+            for position, constant in enumerate(np.nan_to_num(self.constants).tolist()):
                 share = shares[:, position].astype(float)
                 if shares.dtype == np.float32:  # keep to the digits that it has
                     unit = 10 ** (6 - np.floor(np.log10(share.clip(min=1e-38))))
                     share = np.round(share * unit) / unit
-                if (field := self._fields.get(position)) is None:
+                if (field := self.fields.get(position)) is None:
                     term = share * constant
                 else:
                     term = np.where(share > 0, share * values.columns[field], 0)
@@ -63,11 +67,11 @@ class Amounts:
             tidy: Array = tidied(np, total, scale)
         return tidy
 
-    def _of(self, rows: Array, positions: Array, values: Values) -> Array:
-        entries: Array = self._constants[positions]
-        for position, field in self._fields.items():
+    def _of(self, positions: Array, values: Values, rows: Array | None = None) -> Array:
+        entries: Array = self.constants.take(positions)
+        for position, field in self.fields.items():
             own = np.flatnonzero(positions == position)
-            entries[own] = values.columns[field][rows[own]]
+            entries[own] = values.columns[field][own if rows is None else rows[own]]
         return entries
 
     def _one(self, answer: Answer, entries: Array, lengths: Array) -> Array:

@@ -1,28 +1,53 @@
-"""The result columns as a polars frame."""
+"""The result columns as polars series."""
 
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
+from rulenet.network import Array
 from rulenet.runtime.results import Answers, Coded, Column, Listed, Options, Plain, result_columns
+from rulenet.schema import Schema
+
+ESTIMATED = 8
 
 
-def result_frame(answers: Answers, options: Options) -> pl.DataFrame:
+def result_series(answers: Answers, options: Options, tallied: bool) -> list[pl.Series]:
+    """If they are `tallied`, each output's statuses follow as numbers, marked if `ESTIMATED`."""
     named = (name for x in answers.schema.outputs for name in (x.name, f"{x.name}.status"))
-    enums = set(named) if options.enums else ()
-    return pl.DataFrame(
-        {
-            name: _enum(column) if name in enums and isinstance(column, Coded) else _series(column)
-            for name, column in result_columns(answers, options.scores).items()
-        }
-    )
+    enums, found = set(named) if options.enums else (), []
+    for name, column in result_columns(answers, options.scores).items():
+        series = _enum(column) if name in enums and isinstance(column, Coded) else series_of(column)
+        found.append(series.alias(name))
+    for index, answer in enumerate(answers.outputs if tallied else ()):
+        marked = answer.status.astype(np.uint8) | np.uint8(ESTIMATED * answer.estimated)
+        found.append(pl.Series(_tally_name(answers.schema, index), marked))
+    return found
+
+
+def column_owners(schema: Schema) -> dict[str, int]:
+    """The output that each column is about, if it is about one."""
+    return {
+        name: index
+        for index, output in enumerate(schema.outputs)
+        for name in (*output.columns, *output.decisions, _tally_name(schema, index))
+    }
+
+
+def _tally_name(schema: Schema, output: int) -> str:
+    """No result has it, since no name holds a line break."""
+    return f"{schema.outputs[output].name}.status=\n"
+
+
+def _picked(column: pl.Series, positions: Array) -> pl.Series:
+    """Several times as fast as `gather`, which plans a query."""
+    return column[pl.Series(positions.astype(np.uint32, copy=False))]
 
 
 def _enum(column: Coded) -> pl.Series:
     """It has no label for several values, which are null."""
     labels, codes, _ = column
-    return _members(labels).gather(codes.astype(np.uint32, copy=False))
+    return _picked(_members(labels), codes)
 
 
 @lru_cache(maxsize=256)
@@ -30,14 +55,14 @@ def _members(labels: tuple[str, ...]) -> pl.Series:
     return pl.Series([None, *labels, None], dtype=pl.Enum(labels))
 
 
-def _series(column: Column) -> pl.Series:
+def series_of(column: Column) -> pl.Series:
     if isinstance(column, Listed):
         entries, lengths, known = column
         rows = pl.Series(np.repeat(np.arange(len(lengths)), lengths)).set_sorted()
-        flat = pl.DataFrame({"row": rows, "entry": _series(entries)})
+        flat = pl.DataFrame({"row": rows, "entry": series_of(entries)})
         filled = flat.group_by("row", maintain_order=True).agg("entry")["entry"]
         lists = pl.concat([filled.clear(1), flat["entry"].clear().implode(), filled], rechunk=True)
-        return lists.gather((np.cumsum(lengths > 0) * (lengths > 0) + 1) * known)
+        return _picked(lists, (np.cumsum(lengths > 0) * (lengths > 0) + 1) * known)
     if isinstance(column, Plain):
         cells, mask = column
         series = (
@@ -54,22 +79,22 @@ def _series(column: Column) -> pl.Series:
     if sets is None or not len(sets):
         if len(codes) and codes.min() == codes.max():
             return _repeated((None, *labels)[codes[0]], len(codes))
-        return _labels(labels).gather(codes.astype(np.uint32, copy=False))
+        return _picked(_labels(labels), codes)
     parts = [
-        _subsets(labels[8 * position : 8 * position + 8]).gather(byte.astype(np.uint32))
+        _picked(_subsets(labels[8 * position : 8 * position + 8]), byte)
         for position, byte in enumerate(sets.T)
         if byte.any()
     ]
     joined = pl.select(pl.concat_str(parts, separator="|", ignore_nulls=True)).to_series()
     codes = codes.astype(np.uint32)
     codes[codes > len(labels)] = np.arange(len(sets)) + len(labels) + 1
-    return pl.concat([_labels(labels), joined], rechunk=True).gather(codes)
+    return _picked(pl.concat([_labels(labels), joined], rechunk=True), codes)
 
 
 @lru_cache(maxsize=8)
 def _repeated(label: str | None, rows: int) -> pl.Series:
     """Slices that are alike share one column, which spares writing to fresh memory."""
-    return pl.Series([label], dtype=pl.String).gather(np.zeros(rows, np.uint32))
+    return _picked(pl.Series([label], dtype=pl.String), np.zeros(rows))
 
 
 @lru_cache(maxsize=256)

@@ -14,10 +14,13 @@ from rulenet.evidence.frame import FrameReader
 from rulenet.evidence.names import layout_of
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.memo import Memo, Results
 from rulenet.runtime.results import Answers, Options, Status
+from rulenet.runtime.routes import Routes
+from rulenet.runtime.series import ESTIMATED, result_series
 from rulenet.schema import Schema
 from rulenet.tables.frames import headers_of, like, to_polars
+
+_ROWS_PER_SLICE, _CELLS_PER_SLICE = 2**18, 2**23  # where each column is read as one value a row
 
 
 @dataclass
@@ -34,11 +37,13 @@ class Tally:
     estimated: Any = 0  # for each output, above 0 if some score is an estimate
 
     @classmethod
-    def of(cls, schema: Schema, results: Results) -> "Tally":
-        frame, statuses, estimated, situations = results
-        rows = None if situations is None else np.bincount(situations, None, statuses.shape[1])
-        counts = [np.bincount(own, rows, len(Status)) for own in statuses]
-        return cls(schema, len(frame), np.array(counts, int), estimated=estimated.astype(int))
+    def of(cls, schema: Schema, marked: Sequence[pl.Series]) -> "Tally":
+        """From the statuses that `result_series` gives as numbers."""
+        numbers = [column.to_numpy() for column in marked]
+        statuses = [own & ESTIMATED - 1 for own in numbers]
+        counts = np.array([[np.count_nonzero(own == s.value) for s in Status] for own in statuses])
+        estimated = np.array([own.max(initial=0) >= ESTIMATED for own in numbers], int)
+        return cls(schema, len(marked[0]), counts, estimated=estimated)
 
     def count_wins(self, answers: Answers) -> None:
         self.decisions = np.concatenate([_wins(answers, i) for i in range(len(answers.outputs))])
@@ -72,7 +77,10 @@ class Evaluation:
         threads: int | None = None,
         tallied: bool = True,
     ) -> None:
-        self._memo, self._tallied = _memo(evaluator, options), tallied
+        self._tallied = tallied = tallied or summary
+        self._routes = evaluator.kept(
+            (options, tallied), lambda: Routes(evaluator, options, tallied)
+        )
         self._evaluator, self._options, self._summary = evaluator, options, summary
         self._reader = _frame_reader(evaluator, tuple(headers))
         for name in keep:
@@ -119,37 +127,42 @@ class Evaluation:
 
     def run(self, frame: pl.DataFrame, before: int | None = None) -> pl.DataFrame:
         """The results of the table's next rows, or of those after so many."""
-        size, before = (
-            rows_per_batch(self._evaluator.schema),
-            self.tally.rows if before is None else before,
-        )
+        rows, before = len(frame), self.tally.rows if before is None else before
+        size = rows_per_batch(self._evaluator.schema)
+        if rows > size and not self._summary and self._reader.is_narrow(frame):
+            longest = max(size, min(_ROWS_PER_SLICE, _CELLS_PER_SLICE // (frame.width + 1)))
+            slices = -(-rows // (longest * self._threads)) * self._threads
+            size = max(size, -(-rows // slices))
         parts = in_parallel(
             lambda start: self._slice(
-                frame.slice(start, size) if len(frame) > size else frame, before + start + 1
+                frame.slice(start, size) if rows > size else frame, before + start + 1
             ),
-            range(0, max(len(frame), 1), size),
+            range(0, max(rows, 1), size),
             self._threads,
         )
-        if self._tallied:
-            for _, tally in parts:
+        for _, tally in parts:
+            if tally is not None:
                 self.tally.add(tally)
         frames = [result for result, _ in parts]
         return pl.concat(frames, rechunk=False) if frames[1:] else frames[0]
 
-    def _slice(self, frame: pl.DataFrame, first_row: int) -> tuple[pl.DataFrame, Tally]:
+    def _slice(self, frame: pl.DataFrame, first_row: int) -> tuple[pl.DataFrame, Tally | None]:
         evaluator, rows = self._evaluator, self._reader.read(frame, first_row, self._options.mark)
-        schema = evaluator.schema
-        if not self._summary:
-            results = self._memo.results(rows)
-            return results.frame, Tally.of(schema, results) if self._tallied else Tally(schema)
-        answers = evaluator.answers_to(rows, self._options)
-        results = Results.of(answers, self._options)
-        tally = Tally.of(schema, results)
-        tally.count_wins(answers)
-        if not evaluator.target.training:
+        if self._summary:
+            answers = evaluator.answers_to(rows, self._options)
+            columns = result_series(answers, self._options, tallied=True)
+        else:
+            columns = self._routes.results(rows)
+        if not self._tallied:
+            return pl.DataFrame(columns), None
+        outputs = len(evaluator.schema.outputs)
+        tally = Tally.of(evaluator.schema, columns[-outputs:])
+        if self._summary:
+            tally.count_wins(answers)
+        if self._summary and not evaluator.target.training:
             valid = slice(None) if rows.errors is None else ~rows.errors.astype(bool)
             tally.rules = evaluator.why.fired(evaluator.evidence(rows).take(valid))
-        return results.frame, tally
+        return pl.DataFrame(columns[:-outputs]), tally
 
 
 def _wins(answers: Answers, index: int) -> Array:
@@ -169,10 +182,6 @@ def row_evidence(evaluator: Evaluator, frame: Any, row: int = 1) -> Evidence:
     if len(cells) != 1:
         raise RulenetError(f"a case is a table of one row, not {len(cells):,}")
     return evaluator.evidence(reader.read(cells, row))
-
-
-def _memo(evaluator: Evaluator, options: Options) -> Memo:
-    return evaluator.kept(options, lambda: Memo(evaluator, options))
 
 
 def _frame_reader(evaluator: Evaluator, headers: tuple[str, ...]) -> FrameReader:

@@ -36,6 +36,10 @@ class Why:
                 self._support.append(sorted({*higher, *rulebase.support.get(node, ())}))
         self._names = [rule.citation for rule in rulebase.rules]
 
+    def rules_behind(self, decisions: slice) -> list[int]:
+        """Those that can make one of the decisions win."""
+        return sorted(set().union(*self._support[decisions]))
+
     def reasons(self, evidence: Evidence, answers: Answers) -> list[Array]:
         """For each output and row: `line 12`, `needs score, age` or None."""
         outputs = self._schema.outputs
