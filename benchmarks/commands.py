@@ -23,11 +23,11 @@ cases.select(d=pl.nth(0).str.head(3), s=score, t=pl.lit("certain")).sink_csv(sys
 
 
 def run() -> None:
-    section("rulenet eval -e beside importing numpy, networkx, lark and click")
+    section("rulenet eval -e beside importing numpy, lark and click")
     case = [ROOT / "examples/five.rules", "-e", "A1", "-e", "B2=0.8", "-e", "C4"]
     ours, theirs = seconds(
         lambda: call(RULENET, "eval", *case),
-        lambda: call(sys.executable, "-c", "import numpy, networkx, lark, click"),
+        lambda: call(sys.executable, "-c", "import numpy, lark, click"),
         rounds=15,
     )
     report("5 rules", ours / theirs, f"{duration(ours)} / {duration(theirs)}", at_most=1.5)
@@ -38,7 +38,7 @@ def run() -> None:
             csv_to_csv(workload, Path(folder))
 
 
-def csv_to_csv(workload: workloads.Workload, folder: Path, rows: int = 10_000_000) -> None:
+def csv_to_csv(workload: workloads.Workload, folder: Path, rows: int = 5_000_000) -> None:
     rules, small, large, output = (folder / n for n in ("x.rules", "s.csv", "l.csv", "out.csv"))
     rules.write_text(workload.text)
     frame = workload.frame(rows, enum=True)
@@ -51,7 +51,7 @@ def csv_to_csv(workload: workloads.Workload, folder: Path, rows: int = 10_000_00
     )
     assert pl.scan_csv(output).drop_nulls().select(pl.len()).collect().item() == rows
     name = f"{workload.name}, {rows:,} rows"
-    report(name, ours / theirs, f"{duration(ours)} / {duration(theirs)}", at_most=2)
+    report(name, ours / theirs, f"{duration(ours)} / {duration(theirs)}", at_most=1.3)
     less, more = (peak_megabytes(RULENET, "eval", rules, t, "-o", output) for t in (small, large))
     report("  peak memory, beside a quarter of the rows", more / less, f"{more} MB / {less} MB")
 

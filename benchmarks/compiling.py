@@ -4,7 +4,7 @@ import tempfile
 import tracemalloc
 from pathlib import Path
 
-from lark import Lark
+from lark import Lark, Transformer
 
 import rulenet
 from benchmarks import workloads
@@ -23,9 +23,15 @@ SHAPES = {
 }
 
 
+class NoTree(Transformer):
+    def __default__(self, *_: object) -> None:
+        return None
+
+
 def run() -> None:
     section("compile beside Lark only parsing")
-    text, parser = workloads.overlapping(10_000).text, Lark(grammar(), parser="lalr", lexer="basic")
+    text = workloads.overlapping(10_000).text
+    parser = Lark(grammar(), parser="lalr", lexer="basic", transformer=NoTree())
     ours, theirs = seconds(lambda: rulenet.compile(text), lambda: parser.parse(text), rounds=3)
     report("10,000 rules", ours / theirs, f"{duration(ours)} / {duration(theirs)}", at_most=2.5)
 

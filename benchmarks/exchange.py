@@ -21,8 +21,7 @@ from benchmarks.harness import duration, rate, report, seconds, section
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         dmn(Path(folder))
-        trees()
-        exports(Path(folder))
+            exports(Path(folder))
         cluster(Path(folder))
 
 
@@ -50,52 +49,3 @@ def _table(workload: workloads.Workload) -> str:
         parts.append(f"<rule>{cells}{text('outputEntry', json.dumps(f'd{decision}'))}</rule>")
     table = f"<decisionTable>{''.join(parts)}</decisionTable>"
     return f'<definitions><decision name="decision">{table}</decision></definitions>'
-
-
-def trees() -> None:
-    section("An imported tree's `evaluate`, over the speed of scikit-learn's `predict`")
-    draw = np.random.default_rng(0)
-    x = draw.normal(size=(100_000, 10))
-    labels = (x[:, 0] * x[:, 1] + x[:, 2] + draw.normal(size=len(x)) > 0).astype(int)
-    frame = pl.DataFrame(x, [f"x{i}" for i in range(10)])
-    for leaves in (10, 100, 1_000):
-        tree = DecisionTreeClassifier(max_leaf_nodes=leaves).fit(x[:20_000], labels[:20_000])
-        [importing] = seconds(partial(rulenet.from_sklearn, tree), rounds=1)
-        model = rulenet.from_sklearn(tree)
-        assert (model.evaluate(frame)["decision"].cast(int).to_numpy() == tree.predict(x)).all()
-        ours, theirs = seconds(partial(model.evaluate, frame), partial(tree.predict, x), rounds=3)
-        detail = f"{rate(len(x), ours)}, imported in {duration(importing)}"
-        report(f"{leaves:,} leaves", theirs / ours, detail)
-
-
-def exports(folder: Path) -> None:
-    section("Exporting, over compiling")
-    for size in (400, 4_000, 40_000):
-        workload = workloads.overlapping(size)
-        [compiling] = seconds(partial(rulenet.compile, workload.text), rounds=1, warm=False)
-        model, x = rulenet.compile(workload.text, "gates"), workload.confidences(64, "C")
-        for suffix in (".onnx", ".v", ".graphml")[: 2 if size > 10_000 else 3]:
-            path = folder / f"net{suffix}"
-            [taken] = seconds(partial(model.export, path), rounds=1, warm=size < 1000)
-            detail = f"{duration(taken)}, {path.stat().st_size / 1e6:.3g} MB"
-            report(f"{suffix}, {model.compiled.size[0]:,} neurons", taken / compiling, detail)
-        [scores] = onnxruntime.InferenceSession(folder / "net.onnx").run(None, {"receptors": x})
-        np.testing.assert_allclose(scores, model.scores(x), atol=1e-5)
-
-
-def cluster(folder: Path) -> None:
-    section("Eight Parquet files with `--cluster local`, over the speed of one process")
-    workload = workloads.tree(100)
-    (folder / "net.rules").write_text(workload.text)
-
-    def evaluate(output: str, *options: str) -> None:
-        command = [sys.executable, "-m", "rulenet", "eval", "net.rules", "*.parquet", "-o", output]
-        subprocess.run([*command, *options], cwd=folder, check=True, capture_output=True)
-
-    for rows in (2_500, 25_000, 250_000):
-        for part in range(8):
-            workload.frame(rows).write_parquet(folder / f"{part}.parquet")
-        rivals = partial(evaluate, "one"), partial(evaluate, "many", "--cluster", "local")
-        one, many = seconds(*rivals, rounds=1, warm=False)
-        assert pl.read_parquet(folder / "one").equals(pl.read_parquet(folder / "many"))
-        report(f"{8 * rows:,} rows", one / many, f"{duration(many)} against {duration(one)}")

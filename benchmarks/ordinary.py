@@ -1,4 +1,4 @@
-"""Rule bases of the kinds that most people have, each with the same logic written for its rivals."""
+"""Rule bases of the kinds that most people have, and the same logic written for the rivals."""
 
 import random
 from typing import NamedTuple
@@ -28,6 +28,19 @@ if age < 23 & renter then refer
 if defaulted | (income < 30000 & other) then refer
 otherwise approve
 """
+CREDIT_FOR_ZEN = [
+    {"age": "< 18", "decision": '"decline"'},
+    {"score": "< 560", "decision": '"decline"'},
+    {"defaulted": "true", "score": "< 680", "decision": '"decline"'},
+    {"dti": "> 0.55", "decision": '"decline"'},
+    {"income": "< 15000", "housing": '!= "owner"', "decision": '"decline"'},
+    {"dti": "> 0.43", "decision": '"refer"'},
+    {"score": "< 620", "decision": '"refer"'},
+    {"age": "< 23", "housing": '"renter"', "decision": '"refer"'},
+    {"defaulted": "true", "decision": '"refer"'},
+    {"income": "< 30000", "housing": '"other"', "decision": '"refer"'},
+    {"decision": '"approve"'},
+]
 
 
 def applicants(rows: int, blank: float = 0) -> pl.DataFrame:

@@ -3,7 +3,9 @@
 import json
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+from shutil import which
 
 import klay
 import numpy as np
@@ -115,12 +117,18 @@ def beside_klay(workload: workloads.Workload, rows: int, goal: float) -> None:
     module = circuit.to_torch_module("godel", compile=False)
     model, x = rulenet.compile(workload.text, "fuzzy"), workload.confidences(rows, "C")
 
-    def theirs(batch: int) -> torch.Tensor:
+    def theirs(batch: int, module: Callable = module) -> torch.Tensor:
         with torch.inference_mode():
             return torch.cat([module(part) for part in torch.from_numpy(x).split(batch)])
 
     np.testing.assert_allclose(theirs(256), model.scores(x), atol=1e-6)
-    rivals = [lambda batch=batch: theirs(batch) for batch in (rows // 64, rows // 16, rows // 4)]
+    batches = rows // 64, rows // 16, rows // 4
+    rivals = [lambda batch=batch: theirs(batch) for batch in batches]
+    batch = batches[np.argmin(seconds(*rivals, rounds=1, warm=False))]
+    rivals = [lambda: theirs(batch)]
+    if which("g++"):  # torch.compile needs it
+        compiled = torch.compile(module, dynamic=False)
+        rivals.append(lambda: theirs(batch, compiled))
     ours, *times = seconds(lambda: model.scores(x, 1), *rivals, rounds=3)
     detail = f"{rate(len(x), ours)} / {rate(len(x), min(times))}"
     report(f"{workload.name}, KLay", min(times) / ours, detail, goal)

@@ -9,6 +9,8 @@ import polars as pl
 
 # For each input that a rule reads, the values that it accepts.
 Conditions = dict[int, tuple[int, ...]]
+# A decision, or an input and the branch that each set of its values takes
+Tree = int | tuple[int, dict[tuple[int, ...], "Tree"]]
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,23 @@ class Workload:
             condition = " & ".join(f"({names})" if "|" in names else names for names in sets)
             lines.append(f"if {condition} then d{decision}")
         return "\n".join(lines) + "\n"
+
+    @property
+    def tree(self) -> Tree:
+        """Of rules that are the leaves of one."""
+
+        def grown(rules: list[tuple[Conditions, int]], above: set[int]) -> Tree:
+            if len(rules) == 1:
+                return rules[0][1]
+            shared = set.intersection(*(set(conditions) for conditions, _ in rules)) - above
+            for input in shared:
+                sets = {conditions[input] for conditions, _ in rules}
+                if sum(map(len, sets)) == self.widths[input]:
+                    parts = {own: [x for x in rules if x[0][input] == own] for own in sets}
+                    return input, {own: grown(x, above | {input}) for own, x in parts.items()}
+            raise ValueError("the rules are no tree")
+
+        return grown(self.rules, set())
 
     def confidences(self, rows: int, order: str = "F") -> np.ndarray:
         x = np.random.default_rng(1).random((sum(self.widths), rows), np.float32).T

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +57,13 @@ class Expression:
     @property
     def is_constant(self) -> bool:
         return self.function == CONSTANT
+
+    @cached_property
+    def overload(self) -> "Function | None":
+        return overload(self.function, [operand.type for operand in self.operands])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "overload"}
 
     def parts(self) -> Iterator["Expression"]:
         pending = [self]
@@ -131,6 +138,15 @@ def _stamp(m: Any, days: Any) -> Any:
     if m is Scalars:
         day = date_of(days)
         return day.year * 1e4 + day.month * 100 + day.day
+    if np.size(days) > 2**10:  # a long column repeats its dates, and the calendar is slow
+        first, last = np.fmin.reduce(days), np.fmax.reduce(days)
+        if last - first < len(days) / 2:
+            stamps = np.append(_calendar(np.arange(first, last + 1)), math.nan)
+            return stamps.take(np.fmin(days - first, len(stamps) - 1).astype(np.intp))
+    return _calendar(days)
+
+
+def _calendar(days: Any) -> Any:
     months = np.nan_to_num(days).astype("M8[D]").astype("M8[M]")
     year, month = np.divmod(months.astype(np.int64), 12)
     return (year + 1970) * 1e4 + (month + 1) * 100 + (days - months.astype("M8[D]").astype(int) + 1)
@@ -271,7 +287,7 @@ def evaluate(expression: Expression, values: Mapping[str, Any], m: Any) -> Any:
         return m.where(
             test == 1, then, m.where(test == 0, otherwise, None if is_text else math.nan)
         )
-    function = overload(name, [operand.type for operand in expression.operands])
+    function = expression.overload
     assert function is not None
     if m is Scalars:
         if any(map(is_blank, operands)):

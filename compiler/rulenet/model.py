@@ -17,8 +17,8 @@ from rulenet.files import PathLike
 from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.results import Options, Row, result_row
-from rulenet.runtime.shortcut import Shortcut
+from rulenet.runtime.precedents import Precedents
+from rulenet.runtime.results import Options, Row
 from rulenet.sources import compile_text, open_source
 
 if TYPE_CHECKING:
@@ -195,12 +195,7 @@ class Model:
         """One row of the result table, for a mapping from inputs or events to what is known."""
         if ignore_unknown:
             case = self.evaluator.cases.known(case)
-        shortcut = None if why or possible else self._shortcut
-        if shortcut and (row := shortcut.decide(case, scores, rest_absent)):
-            return row
-        evidence = self.evaluator.read(case, rest_absent).evidence
-        answers = self.evaluator.answers(evidence, Options(scores, why, guess, possible))
-        return result_row(answers, scores)
+        return self._precedents.decide(case, (scores, why, guess, possible, rest_absent))
 
     def save(self, path: PathLike) -> None:
         from rulenet.rnet import save
@@ -418,10 +413,8 @@ class Model:
         return stated(self.evaluator, row_evidence(self.evaluator, case), case)
 
     @cached_property
-    def _shortcut(self) -> Shortcut | None:
-        schema = self.compiled.schema
-        computes = schema.sources or any(output.amounts for output in schema.outputs)
-        return None if computes else Shortcut(self.evaluator)
+    def _precedents(self) -> Precedents:
+        return Precedents(self.evaluator)
 
 
 def _trained(training: Training) -> Model:

@@ -5,8 +5,9 @@ None reads a byte past its rows. Each is generated once for a type of column, wh
 
 from collections.abc import Callable, Iterator, Sequence
 from ctypes import addressof, c_char
-from functools import cache
+from functools import cache, reduce
 from inspect import signature
+from operator import or_
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ Type = np.dtype[Any]
 def address(array: Array) -> int:
     """That of a contiguous array. `array.ctypes` takes three times as long."""
     return (
-        addressof(c_char.from_buffer(array))
+        addressof(c_char.from_buffer(array.data))
         if array.size and array.flags.writeable
         else array.ctypes.data
     )
@@ -298,13 +299,42 @@ def _add_states(
         _put(out, row, _U64, _fold(_zeros(rows.builder, llvm_type(_U64, lanes)), count, step))
 
 
+def alike(states: Sequence[Array]) -> list[Array]:
+    """Contiguous, and all of the widest of their types."""
+    dtype = max({column.dtype for column in states}, default=None)
+    return [np.ascontiguousarray(column, dtype) for column in states]
+
+
 def weighted_states(states: Sequence[Array], weights: Array, rows: int) -> Array:
     """For each row, the sum of each column's state plus 1, times its weight, modulo 2⁶⁴."""
-    dtype = np.result_type(np.int8, *{column.dtype for column in states})
-    states = [np.ascontiguousarray(column, dtype) for column in states]
+    states = alike(states)
+    dtype = states[0].dtype if states else _U32
     columns, totals = np.array(list(map(address, states)), _U64), np.empty(rows, _U64)
     _add_states(dtype)(address(columns), len(states), rows, address(weights), address(totals))
     return totals
+
+
+@_generated
+def leaves(
+    source: Type, *, columns: Value, rows: Value, table: Value, root: Value, out: Value
+) -> None:
+    """Walks a `Walker`'s table, some rows in step so that their loads overlap."""
+    builder = rows.builder
+    for first, lanes in _tiles(rows, 8):
+        before = builder.block
+        step, done = builder.append_basic_block(), builder.append_basic_block()
+        builder.branch(step)
+        builder.position_at_end(step)
+        entries, following = [_phi((root, before)) for _ in range(lanes)], []
+        for lane, entry in enumerate(entries):
+            state = _at(_at(columns, entry >> 32, _U64) + lane * source.itemsize, first, source)
+            place = (entry & entry.like(2**32 - 1)) + Value(builder, builder.sext(state.ir, WORD))
+            following.append(_at(table + 8, place, _U64))
+            entry.ir.add_incoming(following[-1].ir, step)
+        builder.cbranch((reduce(or_, following) >> 32).equals(0).ir, done, step)
+        builder.position_at_end(done)
+        for lane, leaf in enumerate(following):
+            _put(out, first + lane, _U64, leaf)
 
 
 @_generated
@@ -345,7 +375,7 @@ def _add_bits(
 
 
 def weighted_bits(words: Array, weights: Array) -> Array:
-    """For each bit of (words, columns) in Fortran order, the weights of the columns that have it."""
+    """For each bit of (words, columns), the sum of the weights of the columns that have it."""
     if words.strides[0] != words.itemsize:
         words = np.asfortranarray(words)
     totals, weights = np.empty(64 * len(words), weights.dtype), np.ascontiguousarray(weights)

@@ -39,7 +39,7 @@ class Case(NamedTuple):
 class CaseReader:
     def __init__(self, schema: Schema, dtype: DTypeLike = np.float32) -> None:
         self.schema, self._dtype = schema, dtype
-        self._readers = [FieldReader.at(schema, index) for index in range(len(schema.fields))]
+        self.readers = [FieldReader.at(schema, index) for index in range(len(schema.fields))]
         self.states = [States(input) for input in schema.inputs]
         self._keys = Keys(schema)
         self.optional = [
@@ -66,7 +66,7 @@ class CaseReader:
             if index < len(schema.inputs):
                 is_text = schema.fields[index].type is Type.TEXT
                 self._write_value(
-                    row, index, self._readers[index].position(value) if is_text else value
+                    row, index, self.readers[index].position(value) if is_text else value
                 )
         for index, cells in named.items():
             if index < len(schema.inputs) and index not in values:
@@ -149,14 +149,19 @@ class CaseReader:
 
     def _value(self, index: int, cells: _Cells) -> Any:
         """That of a field that is computed with."""
-        reader, field = self._readers[index], self.schema.fields[index]
+        field = self.schema.fields[index]
         (name, cell), *others = cells.pop(None, [("", None)])
         if others:
             raise RulenetError(f"`{field.name}` is given twice")
+        if cells:
+            name, cell = next(iter(cells.values()))[0]
+            raise not_certain(cell, field).at(name)
+        return self.certain_value(index, name, cell)
+
+    def certain_value(self, index: int, name: str, cell: object) -> Any:
+        """A number or a text, which may be blank. `name` is what an error calls the cell."""
+        reader, field = self.readers[index], self.schema.fields[index]
         try:
-            if cells:
-                name, cell = next(iter(cells.values()))[0]
-                raise not_certain(cell, field)
             if field.type is Type.TEXT:
                 return reader.text(cell)
             value = self._checked(index, float(reader.value(cell)))
@@ -169,7 +174,8 @@ class CaseReader:
 
     def _checked(self, index: int, value: float) -> float:
         field = self.schema.fields[index]
-        if field.range or field.type is Type.INTEGER:
+        span, fraction = field.range, field.type is Type.INTEGER and value % 1
+        if fraction or (span and not span.low < value < span.high):
             checked(field, np.array([value]))
         return value
 
@@ -190,7 +196,7 @@ class CaseReader:
                     if event is not None:
                         events[event] = np.minimum(events[event] + confidence(cell), 1)
                         continue
-                    value = self._checked(index, self._readers[index].value(cell))
+                    value = self._checked(index, self.readers[index].value(cell))
                     error = _own_deviation(input.field, cell)
                     error = deviation(errors[0][1]) if errors and math.isnan(error) else error
                     self._write_value(row, index, value, error)

@@ -180,7 +180,7 @@ class FrameReader:
         self, given: dict[str, pl.Series], scanned: dict[str, Array], faults: Faults
     ) -> dict[str, _Column]:
         """Converts all columns in one query, which costs far less than one for each."""
-        columns, steps = {}, {}
+        columns, steps = {}, dict[str, pl.Expr]()
         for name, cells in given.items():
             dtype, kind, states = cells.dtype, self._types.get(name), scanned.get(name)
             if dtype.is_nested() or dtype in (pl.Object, pl.Binary):

@@ -22,15 +22,16 @@ from rulenet.network import Array
 
 _TRUTHS = ("yes", "no", "Yes", "No", "true", "false", "True", "False", "TRUE", "FALSE", *"10tf")
 _VIEWS, _VIEW_BYTES, _BITS = b"vu", 16, b"b"
-_NUMBERS = {
-    format: np.dtype(name)
-    for format, name in zip(
-        b"c s i l C S I L f g tdD".split(), "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 i4".split(), strict=True
-    )
+_NUMBERS: dict[bytes, np.dtype[Any]] = {  # by Arrow's format
+    **{letter.encode(): np.dtype(f"i{2**i}") for i, letter in enumerate("csil")},
+    **{letter.encode(): np.dtype(f"u{2**i}") for i, letter in enumerate("CSIL")},
+    b"f": np.dtype(np.float32),
+    b"g": np.dtype(np.float64),
+    b"tdD": np.dtype(np.int32),
 }
 _TEXT_TYPES = frozenset({pl.String, pl.Enum, pl.Categorical})
 _FLOAT_TYPES = frozenset({pl.Float32, pl.Float64})
-_INTEGER_TYPES = frozenset(
+_NUMBER_TYPES = _FLOAT_TYPES.union(
     {pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64}
 )
 
@@ -54,12 +55,13 @@ class Scanner:
         self._reader, self._states, self._dtype = reader, states, np.dtype(states.dtype)
         self._edges: dict[int, _Edges] = {}
         kind = reader.field.type
-        numeric = _FLOAT_TYPES if reader.long_cuts else _FLOAT_TYPES | _INTEGER_TYPES
+        ends = np.array([span[:2] for span in states.input.ranges])
+        numeric = _FLOAT_TYPES if reader.may_be_rounded(ends).any() else _NUMBER_TYPES
         self._whole = kind in (Type.INTEGER, Type.FLAG)
         self._types: frozenset[Any] = {
             Type.GROUP: _TEXT_TYPES,
             Type.TEXT: _TEXT_TYPES,
-            Type.FLAG: _TEXT_TYPES | numeric | {pl.Boolean},
+            Type.FLAG: _TEXT_TYPES | _NUMBER_TYPES | {pl.Boolean},
             Type.DATE: frozenset({pl.Date}),
         }.get(kind, numeric)
 

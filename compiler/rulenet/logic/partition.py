@@ -10,7 +10,7 @@ from itertools import chain, groupby
 from operator import and_
 from typing import NamedTuple
 
-from rulenet.logic.formula import MASK_BITS, Box, Budget, Formula, TooLarge, connected
+from rulenet.logic.formula import MASK_BITS, TRUE, Box, Budget, Formula, TooLarge, connected
 
 BLOCKS_PER_TERM = 16
 
@@ -38,13 +38,16 @@ class Cutter:
         try:
             self._spend(0)
             products, above = self._layers(self._formula.cone(roots))
-            read = dict.fromkeys(map(abs, chain(roots, *above.values())))
-            terms = [(n, products[n], len(products[n])) for n in read if n in products]
-            blocks = self._blocks(terms)
+            blocks, _ = self._blocks(_terms(roots, products, above))
             alike = {i: n for i, (t, held) in enumerate(blocks) for n in held if products[n] == t}
             return Partition(blocks, self._masks(roots, above, blocks), alike)
         except TooLarge:
             return None
+
+    def tree(self, roots: Sequence[int]) -> list[tuple[int, int] | None]:
+        """In preorder, each cut's input and its first side, or None for a block."""
+        roots = [root for root in roots if abs(root) != TRUE]
+        return self._blocks(_terms(roots, *self._layers(self._formula.cone(roots))))[1]
 
     def _layers(self, cone: Sequence[int]) -> tuple[dict[int, Box], dict[int, list[int]]]:
         """The literals that are products of tests, and the operands of the gates above them."""
@@ -75,8 +78,9 @@ class Cutter:
             self._spend(len(operands) + len(product))
         return products, above
 
-    def _blocks(self, terms: list[Term]) -> list[Block]:
+    def _blocks(self, terms: list[Term]) -> tuple[list[Block], list[tuple[int, int] | None]]:
         blocks: list[Block] = []
+        cuts: list[tuple[int, int] | None] = []
         most = sum(BLOCKS_PER_TERM + len(product) for _, product, _ in terms)
         terms = [term for term in terms if all(term[1].values())]
         if 2 ** _apart(terms) > most:
@@ -88,13 +92,15 @@ class Cutter:
             if open_terms:
                 input, side = self._cut(block.tests, open_terms)
                 room = self._room(block.tests, input)
+                cuts.append((input, side))
                 for states in (room ^ side, side):
                     pending.append(_narrowed(block, open_terms, input, room, states))
             else:
                 blocks.append(block)
+                cuts.append(None)
             if len(blocks) > most:
                 raise TooLarge
-        return blocks
+        return blocks, cuts
 
     def _room(self, tests: Box, input: int) -> int:
         return tests.get(input) or self._formula.all_states[input]
@@ -139,6 +145,13 @@ class Cutter:
         for node, operands in above.items():
             masks[node] = reduce(and_, map(mask, operands))
         return {root: mask(root) for root in roots}
+
+
+def _terms(
+    roots: Sequence[int], products: dict[int, Box], above: dict[int, list[int]]
+) -> list[Term]:
+    read = dict.fromkeys(map(abs, chain(roots, *above.values())))
+    return [(n, products[n], len(products[n])) for n in read if n in products]
 
 
 def _apart(terms: list[Term]) -> int:

@@ -31,15 +31,15 @@ class Amounts:
             if (lacking := counted[:, position] & values.is_blank(field)).any():
                 answer.lacks[field] = answer.lacks.get(field, False) | lacking
         if self._output.adds:
-            answer.amounts = self._plain(self._total(shares, values))
+            answer.amounts = self.plain(self._total(shares, values))
         else:
             rows, positions = np.nonzero(np.ascontiguousarray(winners))
             entries = self._of(positions, values, rows)
             lengths = np.bincount(rows, minlength=len(winners))
             if self._output.policy is Policy.LIST:
-                answer.amounts = Listed(self._plain(entries), lengths, np.ones(len(lengths), bool))
+                answer.amounts = Listed(self.plain(entries), lengths, np.ones(len(lengths), bool))
             else:
-                answer.amounts = self._plain(self._one(answer, entries, lengths))
+                answer.amounts = self.plain(self._one(answer, entries, lengths))
         for lacking in answer.lacks.values():
             answer.status[lacking], answer.scored[lacking] = Status.INCOMPLETE, False
 
@@ -47,7 +47,7 @@ class Amounts:
         """The cells of rows that the value at each position wins, or none if it is negative."""
         cells = self._of(np.maximum(positions, 0), values)
         cells[positions < 0] = None
-        return self._plain(cells)
+        return self.plain(cells)
 
     def _total(self, shares: Array, values: Values) -> Array:
         """One amount after another, so that a row's total does not depend on the table."""
@@ -94,7 +94,7 @@ class Amounts:
             )
         return cells
 
-    def _plain(self, cells: Array) -> Plain:
+    def plain(self, cells: Array) -> Plain:
         kind = self._output.type
         if kind is Type.TEXT:
             return Plain(cells, cells != None)  # noqa: E711

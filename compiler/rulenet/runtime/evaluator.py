@@ -70,7 +70,7 @@ class Evaluator:
         return Why(self.engines, self.blanks)
 
     @cached_property
-    def _amounts(self) -> dict[int, Amounts]:
+    def amounts(self) -> dict[int, Amounts]:
         return {
             i: Amounts(self.schema, out) for i, out in enumerate(self.schema.outputs) if out.amounts
         }
@@ -256,13 +256,13 @@ class Evaluator:
             )
             outputs[-1].estimated = schema.outputs[index].name in estimated
             outputs[-1].possible = None if possible is None else possible[:, values]
-            if index in self._amounts:
+            if index in self.amounts:
                 winners = judge.winners(findings, index)
                 sure = outputs[-1].status != Status.UNCERTAIN.value
                 shares = (
                     winners if sure.all() else np.where(sure[:, None], winners, scores[:, values])
                 )
-                self._amounts[index].fill_in(outputs[-1], winners, shares, amounts)
+                self.amounts[index].fill_in(outputs[-1], winners, shares, amounts)
         return Answers(schema, judge, scores, findings, outputs)
 
     def answer(

@@ -1,6 +1,7 @@
 """Works out each distinct situation of a table once, and looks up the rows that repeat it."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from threading import Lock
 
 import numpy as np
@@ -13,17 +14,31 @@ from rulenet.network import Array
 MOST_SITUATIONS = 2**16
 _MOST_CELLS = 2**22
 _COPIED_PER_ROW = 64  # learning copies the memo, which a few rows do not repay
+_ROWS_WORTH_MASKS = 2**14
 
 Columns = list[pl.Series]
 
 
 class _Known:
-    """The results of some situations, by their keys. Those never change, so threads can share it."""
+    """The results of some situations, by their keys. They never change, so threads share them."""
 
     def __init__(self, keys: Array, columns: Columns) -> None:
         self.index, self.columns = Index(keys), columns
         self._alike = [not x.dtype.is_nested() and x.n_unique() == 1 for x in columns]
         self._repeated: dict[int, pl.Series] = {}
+
+    @cached_property
+    def _apart(self) -> list[tuple[pl.Series, pl.Series] | None]:
+        """Polars picks cells and their mask several times as fast as cells with nulls."""
+        return [
+            (
+                x.fill_null(strategy="forward").fill_null(strategy="backward"),
+                x.is_not_null().cast(pl.UInt8),
+            )
+            if 0 < x.null_count() < len(x) and not x.dtype.is_nested()
+            else None
+            for x in self.columns
+        ]
 
     def picked(self, situations: Array) -> Columns:
         """Slices share a column that never varies, which spares writing to fresh memory."""
@@ -33,14 +48,18 @@ class _Known:
             if repeated is not None and (length := repeated.len()) >= rows:
                 found.append(repeated if length == rows else repeated.slice(0, rows))
                 continue
-            found.append(column[picks])
+            if rows >= _ROWS_WORTH_MASKS and (parts := self._apart[place]):
+                filled, known = (part[picks] for part in parts)
+                found.append(filled.zip_with(known.cast(pl.Boolean), column.clear(1)))
+            else:
+                found.append(column[picks])
             if self._alike[place]:
                 self._repeated[place] = found[-1]
         return found
 
 
 class Memo:
-    """Rows with the same key have the same results, which `work_out` gives. Threads can share it."""
+    """Rows with the same key have the same results, which `work_out` gives. Threads share it."""
 
     def __init__(self, work_out: Callable[[Rows], Columns]) -> None:
         self._work_out, self._learning = work_out, Lock()

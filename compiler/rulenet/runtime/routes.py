@@ -1,8 +1,9 @@
 """The one place that chooses how the rows of a table are evaluated.
 
-Rows are looked up by the states of their inputs. Where those vary too much, the logic runs on one
-bit a row, and each output is looked up by the decisions that hold. What is left, and one row for
-each new situation, goes to the evaluator, which alone says what the results are.
+Rows are looked up by the states of their inputs. Where those vary too much, they are looked up by
+their leaf if the rules are a tree, or else the logic runs on one bit a row and each output is
+looked up by the decisions that hold. What is left, and one row for each new situation, goes to the
+evaluator, which alone says what the results are.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,8 +16,11 @@ import polars as pl
 
 from rulenet.engine import Engine
 from rulenet.engine.columns import weighted_bits, weighted_states
+from rulenet.engine.walker import Walker
 from rulenet.evidence.batch import Rows, receptor_bits, rows_per_batch
 from rulenet.evidence.states import BLANK_STATE
+from rulenet.logic.formula import Budget, Formula, TooLarge
+from rulenet.logic.partition import Cutter
 from rulenet.network import Array
 from rulenet.runtime.amounts import Amounts
 from rulenet.runtime.evaluator import Evaluator
@@ -26,6 +30,9 @@ from rulenet.runtime.series import column_owners, result_series, series_of
 from rulenet.schema import Schema
 
 ROWS_WORTH_BITS = 2**12
+ROWS_WORTH_TREE = 2**20  # so far, since finding the tree takes about as long as their bits do
+NODES_WORTH_TREE = 2**8
+_STEPS_PER_OPERAND, _MOST_ENTRIES, _DEEPEST = 50, 2**22, 64
 _BITS_PER_BATCH = 2**26  # rows × receptors
 _SCALE_WEIGHT = np.uint64(0x9E3779B97F4A7C15)
 
@@ -40,9 +47,10 @@ class Routes:
         # Which of these are blank says what a row that waits for a computed field needs.
         self._operands = sorted(schema.computed_with) if options.why else []
         radices = [schema.inputs[i].states + 1 for i in self._read] + [3] * len(self._operands)
-        self._weights, self._by_states = _weights(radices), Memo(self._by_bits)
+        self._weights, self._by_states = _weights(radices), Memo(self._by_logic)
         self._names: list[str] = []  # of the columns, once there have been any
-        self._on_bits = evaluator.target.crisp and not any(
+        self._by_leaves, self._rows_seen = Memo(self._worked_out), 0
+        self._on_bits = not any(
             output.gathers and not all(amount.is_constant for amount in output.amounts)
             for output in schema.outputs
         )
@@ -53,46 +61,69 @@ class Routes:
         if len(states) < len(readings) or rows.errors is not None or not rows.height:
             return self._worked_out(rows)
         if self._by_states.is_full or self._schema.reported:
-            return self._by_bits(rows)
+            return self._by_logic(rows)
         for field in self._operands:
             given = field in rows.values.columns
             marks = rows.values.is_blank(field) if given else np.full(rows.height, -1)
             states.append(marks.astype(np.int8))
         keys = weighted_states(states, self._weights, rows.height)
-        return self._by_states.results(rows, keys) or self._by_bits(rows)
+        return self._by_states.results(rows, keys) or self._by_logic(rows)
 
-    def _by_bits(self, rows: Rows) -> Columns:
-        if rows.height < ROWS_WORTH_BITS or not self._on_bits:
+    def _by_logic(self, rows: Rows) -> Columns:
+        if rows.height < ROWS_WORTH_BITS or not self._evaluator.target.crisp:
+            return self._worked_out(rows)
+        self._rows_seen += rows.height
+        if self._rows_seen >= ROWS_WORTH_TREE and self._walker and not self._by_leaves.is_full:
+            return self._by_tree(self._walker, rows) or self._worked_out(rows)
+        if not self._on_bits:
             return self._worked_out(rows)
         size = max(ROWS_WORTH_BITS, _BITS_PER_BATCH // (len(self._schema.receptors) + 1))
-        parts = [self._by_decisions(part) or self._worked_out(part) for part in rows.batches(size)]
+        parts = [self._by_bits(part) or self._worked_out(part) for part in rows.batches(size)]
         return joined(parts, rechunk=False) if parts[1:] else parts[0]
 
-    def _by_decisions(self, rows: Rows) -> Columns | None:
-        engine, outputs = self._logic
-        readings = {index: rows.readings[index] for index in self._read}
-        odd = np.zeros(rows.height, bool)
-        for states in readings.values():
-            if states.min() < 0:
-                odd |= states == BLANK_STATE
-        if 2 * np.count_nonzero(odd) > rows.height or any(x.memo.is_full for x in outputs):
+    def _by_tree(self, walker: Walker, rows: Rows) -> Columns | None:
+        leaves = walker.walk((rows.readings[index] for index in walker.inputs), rows.height)
+        return self._but_for(
+            self._with_blanks(rows), rows, lambda own, at: self._by_leaves.results(own, leaves[at])
+        )
+
+    def _by_bits(self, rows: Rows) -> Columns | None:
+        (engine, outputs), odd = self._logic, self._with_blanks(rows)
+        if any(output.memo.is_full for output in outputs):
             return None
-        words = engine.run(receptor_bits(self._schema, readings.items(), rows.height), threads=1)
+        states = ((index, rows.readings[index]) for index in self._read)
+        words = engine.run(receptor_bits(self._schema, states, rows.height), threads=1)
         for output in outputs:
             output.mark_odd(words, rows, odd)
-        if odd.all():
+
+        def look_up(own: Rows, places: Array | slice) -> Columns | None:
+            found: dict[str, pl.Series] = {}
+            for output in outputs:
+                if (columns := output.results(words, own, places)) is None:
+                    return None
+                found |= {column.name: column for column in columns}
+            return [found[name] for name in self._names]
+
+        return self._but_for(odd, rows, look_up)
+
+    def _with_blanks(self, rows: Rows) -> Array:
+        mask = np.zeros(rows.height, bool)
+        for index in self._read:
+            if (states := rows.readings[index]).min() < 0:
+                mask |= states == BLANK_STATE
+        return mask
+
+    def _but_for(
+        self, odd: Array, rows: Rows, look_up: Callable[[Rows, Array | slice], Columns | None]
+    ) -> Columns | None:
+        """Works out the `odd` rows, and has the others looked up, given their places."""
+        if not odd.any():
+            return look_up(rows, slice(0, rows.height))
+        plain, others = np.flatnonzero(~odd), np.flatnonzero(odd)
+        if len(plain) < len(others) / 4 or not (columns := look_up(rows.take(plain), plain)):
             return None
-        plain = np.flatnonzero(~odd) if odd.any() else slice(0, rows.height)
-        own, found = rows.take(plain), {}
-        for output in outputs:
-            if (columns := output.results(words, own, plain)) is None:
-                return None
-            found |= {column.name: column for column in columns}
-        columns = [found[name] for name in self._names]
-        if own.height == rows.height:
-            return columns
         places = np.empty(rows.height, np.uint32)
-        places[np.append(plain, others := np.flatnonzero(odd))] = np.arange(rows.height)
+        places[np.append(plain, others)] = np.arange(rows.height)
         picks = pl.Series(places)
         return [x[picks] for x in joined([columns, self._worked_out(rows.take(others))])]
 
@@ -104,6 +135,26 @@ class Routes:
         ]
         self._names = [column.name for column in parts[0]]
         return joined(parts, rechunk=False) if parts[1:] else parts[0]
+
+    @cached_property
+    def _walker(self) -> Walker | None:
+        """If the rules are a decision tree, in each leaf of which each rule holds or fails."""
+        rulebase = self._evaluator.compiled.rulebase
+        if self._schema.reported or len(rulebase.nodes) < NODES_WORTH_TREE:
+            return None
+        nodes = [*rulebase.decisions, *rulebase.undecided, *(rule.node for rule in rulebase.rules)]
+        widths = [input.states for input in self._schema.inputs]
+        try:
+            formula = Formula(rulebase)
+            budget = Budget(_STEPS_PER_OPERAND * sum(len(x.operands) + 1 for x in rulebase.nodes))
+            cuts = Cutter(formula, budget).tree([formula.literals[node] for node in nodes])
+        except TooLarge:
+            return None
+        if sum(widths[cut[0]] for cut in cuts if cut) > _MOST_ENTRIES:
+            return None
+        walker = Walker(cuts, widths)
+        fits = walker.depth <= _DEEPEST and set(walker.inputs).issubset(self._read)
+        return walker if fits else None
 
     @cached_property
     def _logic(self) -> tuple[Engine, list["_Output"]]:
@@ -135,7 +186,8 @@ class _Output:
         work_out: Callable[[Rows], Columns],
     ) -> None:
         output, self._bits = schema.outputs[index], bits
-        self._values = slice(bits.start, bits.start + len(output.values))
+        self._count = len(output.values)
+        self._values = slice(bits.start, bits.start + self._count)
         self._weights = _weights([2] * (bits.stop - bits.start))
         self._amounts = Amounts(schema, output)
         # The rules that make up a total matter only to the columns that tell them apart.
@@ -167,10 +219,6 @@ class _Output:
             cells = series_of(self._amounts.of_lone_winners(positions, rows.values))
             columns[0] = cells.alias(columns[0].name)
         return columns
-
-    @property
-    def _count(self) -> int:
-        return self._values.stop - self._values.start
 
     def _choices(self, words: Array) -> Array:
         """Of n values, n + i where value i alone holds, and at least 2n where several do."""

@@ -129,7 +129,7 @@ class _PlainReader:
         self._events: dict[str, tuple[str, int]] = {}  # by event: its input and its receptor
         for states, events in zip(cases.states, schema.input_slices, strict=True):
             input = states.input
-            self._values[input.name] = _receptors_by_value(states, events.start)
+            self._values[input.name] = receptors_by_value(states, events.start)
             if input.read and not (input.kind is Kind.FLAG and input.exclusive):
                 for receptor, name in enumerate(input.receptors, events.start):
                     self._events[name] = input.name, receptor
@@ -174,7 +174,7 @@ class _PlainReader:
         return certain if valued.isdisjoint(hedged) and valued | hedged >= self._required else None
 
 
-def _receptors_by_value(states: States, start: int) -> Any:
+def receptors_by_value(states: States, start: int) -> Any:
     """Maps the plainest spellings of an input's values to their receptors, or raises KeyError."""
     input = states.input
     if input.kind is Kind.GROUP:
@@ -182,22 +182,32 @@ def _receptors_by_value(states: States, start: int) -> Any:
     if input.kind is Kind.FLAG:
         no = start + 1 if input.exclusive else -1
         return {True: start, YES: start, False: no, NO: no}
-    return (
-        {}
-        if input.smooth or input.error or input.field.type is Type.DATE
-        else _ReceptorsByNumber(states, start)
-    )
+    return _ReceptorsByNumber(states, start)
 
 
 class _ReceptorsByNumber:
     def __init__(self, states: States, start: int) -> None:
-        (self._firsts, self._lasts), self._whole = states.ends, states.input.field.whole
-        self._receptors = [start + position for position in states.input.ascending]
+        input = states.input
+        self._firsts, self._lasts = ([], []) if input.smooth or input.error else states.ends
+        self._whole, self._is_date = input.field.whole, input.field.type is Type.DATE
+        self._receptors = [start + position for position in input.ascending]
 
-    def __getitem__(self, number: float) -> int:
+    def __getitem__(self, number: Any) -> int:
+        if (
+            type(number) is not float
+            and isinstance(number, np.generic)
+            and number.dtype.kind in "iuf"
+        ):
+            # A narrow float is the decimal that it prints as.
+            is_narrow = number.dtype.kind == "f" and number.itemsize < 8
+            number = float(str(number)) if is_narrow else number.item()
         fits = type(number) is float and (not self._whole or number.is_integer())
-        if fits or (type(number) is int and abs(number) < 2**53):
-            rank = bisect_right(self._firsts, number) - 1
-            if rank >= 0 and number <= self._lasts[rank]:
-                return self._receptors[rank]
+        if self._is_date or not (fits or (type(number) is int and abs(number) < 2**53)):
+            raise KeyError(number)
+        return self.of_number(number)
+
+    def of_number(self, number: float) -> int:
+        rank = bisect_right(self._firsts, number) - 1
+        if rank >= 0 and number <= self._lasts[rank]:
+            return self._receptors[rank]
         raise KeyError(number)

@@ -1,0 +1,223 @@
+"""Every way through a table or a case gives what the evaluator does."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import rulenet
+from oracle import INPUTS, RandomRules
+from policies import RandomPolicy
+from rulenet.engine import columns
+from rulenet.engine.index import Index
+from rulenet.evidence.scanner import Scanner
+from rulenet.runtime import memo, routes
+from rulenet.runtime.results import Options, result_row
+from rulenet.runtime.routes import Routes
+
+OPTIONS = [{}, {"why": True}, {"scores": True, "possible": True}, {"guess": True, "why": True}]
+TARGETS = ["auto", "gates", "fuzzy"]
+
+
+def worked_out(model, case, **options):
+    evidence = model.evaluator.read(case).evidence
+    answers = model.evaluator.answers(evidence, Options(**options))
+    return result_row(answers, options.get("scores", False))
+
+
+def random_cases(seed):
+    """Rule text, and cases of which a third have a blank."""
+    r = random.Random(seed)
+    if seed % 2:
+        policy = RandomPolicy(seed)
+        text, cases = policy.text, [policy.case() for _ in range(90)]
+    else:
+        rules = RandomRules(seed)
+        text, cases = rules.text, r.choices(rules.situations(), k=90)
+    return text, [x if i % 3 else x | {r.choice(list(x)): None} for i, x in enumerate(cases)]
+
+
+SCORECARD = """
+input a; input b; input c; input x: number; input y: number; input car: van, bus, cab
+let ratio = x / y
+output verdict: stop > go
+output points: sum
+output share: sum
+output reasons: list
+output most: max
+if a & ratio > 1 then stop, reasons += steep, points += 3, share += 0.1, most += 4
+if b | van then points += -3, share += 0.2, reasons += plain, most += 7
+if c & !bus then points += 5, share += -0.3
+if points >= 5 then stop
+otherwise go
+"""
+AMOUNTS = "output fee: number\noutput ratio\nif a then fee = x * 2\nif b then fee = 4\n"
+CELLS = dict.fromkeys("abc", (True, False)) | {"car": ("van", "bus", "cab")}
+CELLS |= {"x": (0.0, 2.0, 3.5), "y": (0.0, 1.0, 2.0, 8.0)}
+
+
+def workloads():
+    for seed in range(16):
+        yield random_cases(seed)
+    for seed, text in enumerate([SCORECARD] * 4 + [SCORECARD + AMOUNTS] * 4):
+        r = random.Random(seed)
+        cases = [{name: r.choice(cells) for name, cells in CELLS.items()} for _ in range(150)]
+        yield text, [x if i % 5 else x | {r.choice(list(x)): None} for i, x in enumerate(cases)]
+
+
+@pytest.mark.parametrize("route", ["states", "tree", "bits"])
+def test_each_route_gives_the_evaluators_results(route, monkeypatch):
+    taken, name = [], {"states": "_by_logic", "tree": "_by_tree", "bits": "_by_bits"}[route]
+    own = getattr(Routes, name)
+    monkeypatch.setattr(Routes, name, lambda *given: taken.append(own(*given)) or taken[-1])
+    monkeypatch.setattr(memo, "_ROWS_WORTH_MASKS", 50)
+    if route != "states":
+        monkeypatch.setattr(Routes, "results", Routes._by_logic)
+        monkeypatch.setattr(routes, "ROWS_WORTH_BITS", 1)
+        monkeypatch.setattr(routes, "ROWS_WORTH_TREE", 0)
+        monkeypatch.setattr(routes, "NODES_WORTH_TREE", 0 if route == "tree" else 10**9)
+    for seed, (text, cases) in enumerate(workloads()):
+        model, options = rulenet.compile(text, TARGETS[seed % 3]), OPTIONS[seed // 2 % 4]
+        options = OPTIONS[seed % 4] if seed >= 16 else options
+        frame = pl.DataFrame(cases, infer_schema_length=None)
+        with monkeypatch.context() as patch:
+            patch.setattr(Routes, "results", Routes._worked_out)
+            expected = model.evaluate(frame, **options)
+        for rows in (slice(20), slice(None), slice(None, None, -1)):
+            found = model.evaluate(frame[rows], **options)
+            assert found.schema == expected.schema
+            assert found.equals(expected[rows]), text
+    assert sum(found is not None for found in taken) > 20
+
+
+def test_a_case_gets_its_own_results_after_others_like_it():
+    for seed, (text, cases) in enumerate(workloads()):
+        model, options = rulenet.compile(text, TARGETS[seed % 3]), OPTIONS[seed // 2 % 4]
+        for case in cases[:40] * 2:
+            row = model.decide(case, **options)
+            assert row == worked_out(model, case, **options), text
+            for cell in row.values():
+                if isinstance(cell, list):
+                    cell.append("changed by the caller")
+            row.clear()
+
+
+def test_a_full_memo_gives_way(monkeypatch):
+    monkeypatch.setattr(memo, "MOST_SITUATIONS", 6)
+    monkeypatch.setattr(routes, "ROWS_WORTH_BITS", 1)
+    for text, cases in list(workloads())[::4]:
+        model, frame = rulenet.compile(text), pl.DataFrame(cases, infer_schema_length=None)
+        parts = [model.evaluate(frame[rows]) for rows in (slice(3), slice(3, None), slice(3))]
+        assert pl.concat(parts).to_dicts() == [worked_out(model, x) for x in cases + cases[:3]]
+
+
+def test_threads_share_a_memo():
+    rules = RandomRules(3, rule_count=8)
+    frame = pl.DataFrame(rules.situations(), infer_schema_length=None)
+    model, expected = rulenet.compile(rules.text), rulenet.compile(rules.text).evaluate(frame)
+    picks = np.random.default_rng(0).integers(len(frame), size=(40, 9))
+    with ThreadPoolExecutor(4) as pool:
+        found = pool.map(lambda rows: model.evaluate(frame[rows]), picks)
+    assert pl.concat(found).equals(expected[picks.ravel()])
+
+
+LONG = ["a value of 13", "a value of sixteen", "a value of sixteeN", "twelve bytes", "é" * 20]
+NUMBERS = [-7, -1, 0, 1, 2, 3, 100, 127]
+FLOATS = [*NUMBERS, 0.7, 0.1, -0.0, 2.0000002, float("nan"), float("inf"), -float("inf")]
+WHOLE = [pl.Int8, pl.Int16, pl.Int32, pl.Int64]
+UNSIGNED = [pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64]
+NAMES = [f"v{i}" for i in range(300)]
+CUTS = "if x <= 0.7 then p\nif x > 2 then q\nif x = 0 then r"
+MANY_CUTS = "\n".join(f"if x = {i / 10} then d{i % 7}" for i in range(-150, 150))
+QUOTED = ", ".join(f'"{text}"' for text in LONG)
+BY_TEXT = "\n".join(f'if x = "{text}" then d{i}' for i, text in enumerate(LONG))
+COLUMNS = [
+    (f"input x: number\n{CUTS}", FLOATS, [pl.Float32, pl.Float64]),
+    (f"input x: number\n{MANY_CUTS}", FLOATS, [pl.Float32, pl.Float64]),
+    (f"input x: number\n{CUTS}\nif x = ? then s", NUMBERS, WHOLE),
+    (f"input x: number\n{CUTS}", [0, 1, 3, 255], UNSIGNED),
+    (f"input x: integer [0, 100]\n{CUTS}", FLOATS, [pl.Float32, pl.Float64]),
+    ("input x: low [0, 0.7), high [2, 3]\nif low then p", FLOATS, [pl.Float32, pl.Float64]),
+    ("input x\nif x then p", [True, False], [pl.Boolean, pl.Int8, pl.Float64]),
+    ("input x\nif x then p\nif x = ? then q", [0, 1, 0.5, 2, -1], [pl.Float64]),
+    ("input x\nif x then p", ["yes", "no", "TRUE", " Y", "", "0.5", "eh"], [pl.String]),
+    ("input x: date\nif x < 2020-01-01 then p", [date(2019, 12, 31), date(2020, 1, 1)], [pl.Date]),
+    (f"input x: {QUOTED}\n{BY_TEXT}", [*LONG, "", "NA", "no such value at all"], None),
+    (f"input x: {QUOTED}, ...\n{BY_TEXT}", [*LONG, "TWELVE BYTES", "other", "#REF!"], None),
+    (f"input x: text\n{BY_TEXT}", [*LONG, " twelve bytes", "other", "", "#REF!"], None),
+    (f"input x: {', '.join(NAMES)}\nif v7 | v299 then p", [*NAMES[:40], "v299", "V7"], None),
+]
+
+
+@pytest.mark.parametrize(("text", "cells", "dtypes"), COLUMNS)
+def test_buffers_read_as_their_cells_do(text, cells, dtypes, monkeypatch):
+    """Whatever the slice, the chunks and the nulls, and with bad cells and without."""
+    model, r = rulenet.compile(text), random.Random(0)
+
+    def slowly(frame):
+        with monkeypatch.context() as patch:
+            patch.setattr(Scanner, "states", lambda *_: None)
+            patch.setattr(Scanner, "of_numbers", lambda *_: np.array([columns.MISSED]))
+            return model.evaluate(frame, on_error="mark")
+
+    for dtype in dtypes or [pl.String, pl.Categorical, pl.Enum(cells)]:
+        every = pl.Series("x", [*cells, None], strict=False).cast(dtype).to_frame()
+        good = every.filter(slowly(every)["error"].is_null())
+        for pool in (every, good, good.drop_nulls()):
+            frame = pool[r.choices(range(len(pool)), k=400)]
+            expected = slowly(frame)
+            for spans in ([(0, 400)], [(3, 0)], [(9, 1)], [(5, 131), (7, 0), (64, 64), (1, 399)]):
+                chunked, wanted = (
+                    pl.concat([table.slice(*span) for span in spans], rechunk=False)
+                    for table in (frame, expected)
+                )
+                assert model.evaluate(chunked, on_error="mark").equals(wanted), (dtype, spans)
+
+
+def test_a_sliced_arrow_table_reads_as_its_rows():
+    rules = RandomRules(1, rule_count=8)
+    cases = [
+        {name: rules.random.choice([*INPUTS[name][1], None]) for name in rules.inputs}
+        for _ in range(200)
+    ]
+    model, table = rulenet.compile(rules.text), pa.Table.from_pylist(cases).slice(13, 170)
+    assert model.evaluate(table).to_pylist() == [worked_out(model, x) for x in cases[13:183]]
+
+
+@pytest.mark.parametrize("bits", [4, 17, 18, 64])
+def test_an_index_finds_its_keys_and_no_others(bits):
+    keys = np.random.default_rng(0).permutation(
+        np.unique(np.random.PCG64(0).random_raw(5000) >> np.uint64(64 - bits))
+    )
+    for count in (0, 1, min(200, len(keys) - 1), len(keys) // 2):
+        expected = np.minimum(np.arange(len(keys)), count)
+        assert (Index(keys[:count]).positions(keys) == expected).all()
+
+
+def test_enums_have_the_same_cells_but_for_a_conflict():
+    model = rulenet.compile("output d: p, q\nif a then p\nif b then q")
+    frame = pl.DataFrame(
+        {"a": [True, False, True, False, None], "b": [False, True, True, False, True]}
+    )
+    found = model.evaluate(frame, enums=True)
+    assert found["d"].dtype == pl.Enum(["p", "q"])
+    assert found["d"].to_list() == ["p", "q", None, None, None]
+    assert found["d.status"].dtype == pl.Enum
+    assert found["d.status"].to_list() == model.evaluate(frame)["d.status"].to_list()
+
+
+def test_numpy_numbers_decide_as_they_print():
+    model = rulenet.compile("input x: number\nif x >= 0.7 then p otherwise q")
+    cells = np.float32(0.7), np.float64(0.699999988), np.int8(1), np.float32("nan")
+    assert [model.decide({"x": x})["decision"] for x in cells] == ["p", "q", "p", None]
+
+
+def test_a_long_column_of_dates_has_the_years_of_a_short_one():
+    model = rulenet.compile("input d: date\nlet y = year(d) * 100 + month(d)\noutput y")
+    frame = pl.DataFrame({"d": [date(1969, 12, 31), None, date(1970, 1, 1), date(1970, 3, 1)]})
+    found = model.evaluate(pl.concat([frame] * 1000))["y"].to_list()
+    assert found == [196912, None, 197001, 197003] * 1000
