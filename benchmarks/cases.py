@@ -46,7 +46,7 @@ def credit() -> None:
     engine = zen_table(list(cases[0]), ["decision"], ordinary.CREDIT_FOR_ZEN)
     for case in cases[:1000]:
         assert engine.evaluate("table", case)["result"].items() <= model.decide(case).items()
-    ranges = "input dti: smooth low [0, 0.3), fair [0.3, 0.43), high [0.43, 1]"
+    ranges = "input dti: low [0, 0.3), fair [0.3, 0.43), high [0.43, 1] smooth"
     smooth = rulenet.compile(f"{ranges}\nif high then refer otherwise approve")
     for name, own in {
         "plain": unseen(model, cases),

@@ -141,9 +141,12 @@ class Scorecard(NamedTuple):
             pl.when(pl.col("bits") & 2**i > 0).then(pl.lit(reason))
             for i, (_, reason) in enumerate(self.reasons)
         )
-        lists = found.select(pl.col("bits").unique())
-        lists = lists.with_columns(reasons=pl.concat_list(names).list.drop_nulls())
-        return found.join(lists, "bits", "left", maintain_order="left").drop("bits")
+        sets = found.select(pl.col("bits").unique())
+        lists = sets.select(pl.concat_list(names).list.drop_nulls()).to_series()
+        places = np.zeros(2 ** len(self.reasons), np.uint32)
+        places[sets["bits"].to_numpy()] = np.arange(len(sets))
+        reasons = lists[places.take(found["bits"].to_numpy())]
+        return found.drop("bits").with_columns(reasons=reasons)
 
     @property
     def sql(self) -> str:

@@ -44,6 +44,20 @@ def credit(rows: int) -> None:
         detail = f"{duration(own)} / {duration(min(theirs))}"
         report(f"{name}, 100 rows / Polars", min(theirs) / own, detail, 1)
 
+    def merely() -> None:
+        """Reads each number and each text's length, and writes a column of text."""
+        frame.select(pl.col(pl.Float64).max(), pl.col(pl.String).str.len_bytes().max())
+        labels[picks]
+
+    labels, picks = pl.Series(ordinary.VERDICTS), frame["defaulted"].cast(pl.UInt32)
+    own, least = seconds(partial(model.evaluate, frame), merely, rounds=15)
+    report(
+        "credit policy, time beside merely reading and writing",
+        own / least,
+        rate(rows, least),
+        at_most=1.3,
+    )
+
     gapped = ordinary.applicants(rows, blank=0.05)
     plain, blanks, why, first = seconds(
         partial(model.evaluate, frame),

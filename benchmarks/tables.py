@@ -71,9 +71,8 @@ def in_numpy(workload: workloads.Workload, frame: pl.DataFrame, batch: int):
                 own[:count] = column[start : start + count]
             at = following.take(cells[inputs[0]])
             for _ in range(max(depth.values()) - 1):
-                at = following.take(
-                    at + cells.take(starts.take(at, mode="wrap") + rows), mode="wrap"
-                )
+                states = cells.take(starts.take(at, mode="wrap") + rows, mode="wrap")
+                at = following.take(at + states, mode="wrap")
             leaves[start : start + count] = at[:count]
         return labels[leaves].to_frame()
 

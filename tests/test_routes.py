@@ -60,6 +60,26 @@ CELLS = dict.fromkeys("abc", (True, False)) | {"car": ("van", "bus", "cab")}
 CELLS |= {"x": (0.0, 2.0, 3.5), "y": (0.0, 1.0, 2.0, 8.0)}
 
 
+def random_tree(seed):
+    """Nested rules, which cut one number at more places than a byte can count."""
+    r = random.Random(seed)
+
+    def branch(depth):
+        if depth == 4 or (depth > 1 and r.random() < 0.2):
+            return "  " * depth + r.choice("pqr")
+        test = r.choice([f"x < {r.randrange(140)}", r.choice("abc"), r.choice(CELLS["car"])])
+        indent = "  " * depth
+        return f"{indent}if {test} then\n{branch(depth + 1)}\n{indent}else\n{branch(depth + 1)}"
+
+    lines = ["input a; input b; input c; input x: number; input car: van, bus, cab", branch(0)]
+    lines += [f"if x = {i} then parity = p{i % 2}" for i in range(70 * (seed % 2))]
+    cells = CELLS | {"x": range(-1, 141)}
+    cases = [
+        {name: r.choice(cells[name]) for name in ("a", "b", "c", "x", "car")} for _ in range(150)
+    ]
+    return "\n".join(lines), [x if i % 9 else x | {"x": None} for i, x in enumerate(cases)]
+
+
 def workloads():
     for seed in range(16):
         yield random_cases(seed)
@@ -67,6 +87,7 @@ def workloads():
         r = random.Random(seed)
         cases = [{name: r.choice(cells) for name, cells in CELLS.items()} for _ in range(150)]
         yield text, [x if i % 5 else x | {r.choice(list(x)): None} for i, x in enumerate(cases)]
+    yield from map(random_tree, range(6))
 
 
 @pytest.mark.parametrize("route", ["states", "tree", "bits"])
@@ -195,7 +216,8 @@ def test_an_index_finds_its_keys_and_no_others(bits):
     )
     for count in (0, 1, min(200, len(keys) - 1), len(keys) // 2):
         expected = np.minimum(np.arange(len(keys)), count)
-        assert (Index(keys[:count]).positions(keys) == expected).all()
+        for given in (keys, keys.astype(np.min_scalar_type(keys.max()))):
+            assert (Index(keys[:count]).positions(given) == expected).all()
 
 
 def test_enums_have_the_same_cells_but_for_a_conflict():

@@ -15,6 +15,7 @@ from llvmlite import ir
 
 from rulenet.engine import jit
 from rulenet.engine.emitter import INDEX, WORD, Value, llvm_type, loop
+from rulenet.engine.kernel import CACHE_LINE
 from rulenet.network import Array
 
 MISSED = -2  # in the place of a state: the cell needs a second look
@@ -24,6 +25,7 @@ _BYTE, _BIT, _WIDE = ir.IntType(8), ir.IntType(1), ir.IntType(128)
 _INLINE = 12  # the longest text that an Arrow view holds itself
 _SALTS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
 _LANES = 32
+_AHEAD = 2048  # bytes that are fetched before they are read
 _U32, _U64, _F32, _F64 = map(np.dtype, ("u4", "u8", "f4", "f8"))
 
 Type = np.dtype[Any]
@@ -151,6 +153,8 @@ def ranges(
         return _fold(_zeros(builder, llvm_type(held, width)), count, step)
 
     for row, width in _tiles(rows, 8 if search else 4 * jit.host().vector_bytes // real.itemsize):
+        for line in range(0, width * source.itemsize, CACHE_LINE):
+            (cells + row * source.itemsize + (line + _AHEAD)).prefetch()
         x, floats = _at(cells, row, source, width), llvm_type(real, width)
         x = Value(builder, builder.sitofp(x.ir, floats)) if source.kind == "i" else x
         x = x.convert(floats)
@@ -272,6 +276,7 @@ def texts(
     """The state at the position of each text's hash in the index. With no target, the hash."""
     find = None if target is None else _finder(index)
     with loop(0, rows) as row:
+        (views + row * 16 + _AHEAD).prefetch()
         hashed = _hash(views, row, buffers, validity, first)
         if find is None or target is None:
             _put(out, row, _U64, hashed)
@@ -280,23 +285,30 @@ def texts(
 
 
 @_generated
-def positions(*, keys: Value, rows: Value, out: Value, index: Value) -> None:
+def positions(source: Type, *, keys: Value, rows: Value, out: Value, index: Value) -> None:
     find = _finder(index)
     with loop(0, rows) as row:
-        _put(out, row, _U32, find(_at(keys, row, _U64)))
+        _put(out, row, _U32, find(_at(keys, row, source).convert(WORD)))
 
 
 @_generated
 def _add_states(
-    source: Type, *, columns: Value, count: Value, rows: Value, weights: Value, out: Value
+    source: Type,
+    key: Type,
+    *,
+    columns: Value,
+    count: Value,
+    rows: Value,
+    weights: Value,
+    out: Value,
 ) -> None:
-    for row, lanes in _tiles(rows):
+    for row, lanes in _tiles(rows, 256 // key.itemsize):
 
         def step(total: Value, i: Value, row: Value = row, lanes: int = lanes) -> Value:
             digits = _at(_at(columns, i, _U64), row, source, lanes) + 1
-            return total + digits.convert(llvm_type(_U64, lanes)) * _at(weights, i, _U64)
+            return total + digits.convert(llvm_type(key, lanes)) * _at(weights, i, key)
 
-        _put(out, row, _U64, _fold(_zeros(rows.builder, llvm_type(_U64, lanes)), count, step))
+        _put(out, row, key, _fold(_zeros(rows.builder, llvm_type(key, lanes)), count, step))
 
 
 def alike(states: Sequence[Array]) -> list[Array]:
@@ -306,11 +318,13 @@ def alike(states: Sequence[Array]) -> list[Array]:
 
 
 def weighted_states(states: Sequence[Array], weights: Array, rows: int) -> Array:
-    """For each row, the sum of each column's state plus 1, times its weight, modulo 2⁶⁴."""
+    """For each row, the sum of each column's state plus 1, times its weight. It may wrap."""
     states = alike(states)
     dtype = states[0].dtype if states else _U32
-    columns, totals = np.array(list(map(address, states)), _U64), np.empty(rows, _U64)
-    _add_states(dtype)(address(columns), len(states), rows, address(weights), address(totals))
+    columns, totals = np.array(list(map(address, states)), _U64), np.empty(rows, weights.dtype)
+    _add_states(dtype, weights.dtype)(
+        address(columns), len(states), rows, address(weights), address(totals)
+    )
     return totals
 
 
@@ -334,7 +348,7 @@ def leaves(
         builder.cbranch((reduce(or_, following) >> 32).equals(0).ir, done, step)
         builder.position_at_end(done)
         for lane, leaf in enumerate(following):
-            _put(out, first + lane, _U64, leaf)
+            _put(out, first + lane, _U32, leaf)
 
 
 @_generated

@@ -12,7 +12,7 @@ _FEW = 256  # for so few keys, the factor is sought that parts them best
 
 
 class Index:
-    """It never changes, so threads can share it."""
+    """Its keys are distinct. It never changes, so threads can share it."""
 
     def __init__(self, keys: Array) -> None:
         self.keys, count = keys, len(keys)
@@ -30,6 +30,7 @@ class Index:
         padded = np.append(keys, np.uint64(0))
         fields = [address(slots), address(padded), count, factor, 64 - bits]
         self._memory = slots, padded, (header := np.array(fields, np.uint64))
+        self._own_slots = (address(slots), 2**bits) if factor == 1 << 64 - bits else None
         self.address = address(header)
 
     def __len__(self) -> int:
@@ -37,6 +38,10 @@ class Index:
 
     def positions(self, keys: Array) -> Array:
         """A key that it lacks is at `len(self)`."""
-        keys, found = np.ascontiguousarray(keys, np.uint64), np.empty(len(keys), np.uint32)
-        columns.positions()(address(keys), len(keys), address(found), self.address)
+        keys, found = np.ascontiguousarray(keys), np.empty(len(keys), np.uint32)
+        given = address(keys), len(keys), address(found)
+        if self._own_slots and keys.itemsize < 8:
+            columns.translated(keys.dtype, found.dtype, False)(*given, *self._own_slots)
+        else:
+            columns.positions(keys.dtype)(*given, self.address)
         return found

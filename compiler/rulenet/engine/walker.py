@@ -45,7 +45,7 @@ class Walker:
     def walk(self, states: Iterable[Array], rows: int) -> Array:
         """`states` are those of `inputs`. A blank takes the second branch."""
         states = alike([np.full(rows, -1, np.int8), *states])
-        columns, found = np.array(list(map(address, states)), np.uint64), np.empty(rows, np.uint64)
+        columns, found = np.array(list(map(address, states)), np.uint64), np.empty(rows, np.uint32)
         tree = address(self._table), self._root
         leaves(states[0].dtype)(address(columns), rows, *tree, address(found))
         return found

@@ -228,7 +228,9 @@ class _Output:
 
 def _weights(radices: Sequence[int]) -> Array:
     """Those of the digits of a key. If 64 bits cannot hold it, they are random and it is a hash."""
-    if len(radices) <= 64 and (places := [1, *accumulate(radices, mul)]).pop() <= 2**64:
-        return np.array(places, np.uint64)
+    if len(radices) <= 64:
+        *places, count = 1, *accumulate(radices, mul)
+        if count <= 2**64:
+            return np.array(places, np.min_scalar_type(max(count, 2**16) - 1))
     weights: Array = np.random.PCG64(0).random_raw(len(radices))
     return weights
