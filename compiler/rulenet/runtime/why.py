@@ -1,6 +1,7 @@
 """Which rules decided a row, or which blanks it is waiting for."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Why:
                 higher = self._support[-1] if 0 < position < len(output.levels) else []
                 self._support.append(sorted({*higher, *rulebase.support.get(node, ())}))
         self._names = [rule.citation for rule in rulebase.rules]
+        self._name_numbers = np.unique(self._names, return_inverse=True)[1]
 
     def rules_behind(self, decisions: slice) -> list[int]:
         """Those that can make one of the decisions win."""
@@ -51,16 +53,7 @@ class Why:
         }
         for rows, scores in self._rule_scores(evidence):
             for output, wins in winners.items():
-                wins, texts = wins[rows], reasons[output][rows]
-                for value in np.flatnonzero(wins.any(axis=0)):
-                    won, decision = (
-                        wins[:, value].nonzero()[0],
-                        self._schema.output_slices[output].start + value,
-                    )
-                    names = self._deciding(self._support[decision], scores, won)
-                    tied = texts[won].astype(bool)
-                    names[tied] = texts[won[tied]] + "|" + names[tied]
-                    texts[won] = names
+                self._cite(reasons[output][rows], output, wins[rows], scores)
         for output, needs in self.needs(evidence, answers).items():
             reasons[output][needs.rows] = "needs " + _joined(needs.needed, needs.names, ", ")
         return reasons
@@ -104,15 +97,17 @@ class Why:
             names[index] += " (it divides by zero)" if divides else " (it is out of range)"
         return fields, names
 
-    def _deciding(self, rules: list[int], scores: Array, rows: Array) -> Array:
-        """Of some rules, those that score highest. On a certain row, that is all that fire."""
-        if not rules:
-            raise RulenetError("the network does not fit its rules")
-        own = scores[:, rules][rows]
-        best = own.max(axis=1, keepdims=True)
-        leading = (own >= best * (1 - TIE)) & (best > 0)
-        leading[np.arange(len(own)), own.argmax(axis=1)] = True
-        return _joined(leading, [self._names[rule] for rule in rules], "|")
+    def _cite(self, texts: Array, output: int, wins: Array, scores: Array) -> None:
+        """Writes the deciding rules of each value that wins, where any does."""
+        first, masks, names, labels = self._schema.output_slices[output].start, [], [], []
+        for value in np.flatnonzero(wins.any(axis=0)).tolist():
+            rules = self._support[first + value]
+            masks.append(_deciding(scores.T[rules], wins[:, value]))
+            names += [self._names[rule] for rule in rules]
+            labels.append(self._name_numbers[rules] + value * len(self._names))
+        if masks:
+            chosen = np.vstack(masks).T
+            texts[wins.any(axis=1)] = _joined(chosen, names, "|", np.concatenate(labels))
 
     def fired(self, evidence: Evidence) -> Array:
         """On how many rows each rule fires, however any blanks are filled in."""
@@ -136,14 +131,27 @@ class Why:
             yield rows, scores
 
 
-def _joined(chosen: Array, names: Sequence[str], separator: str) -> Array:
-    """For each row of a mask, the names that it picks, of which there is at least one."""
-    rows, picks = np.nonzero(np.ascontiguousarray(chosen))
+def _deciding(scores: Array, won: Array) -> Array:
+    """Of (rules, rows), those that score highest where `won`. If certain, that is all that fire."""
+    if not len(scores):
+        raise RulenetError("the network does not fit its rules")
+    best = scores.max(axis=0)
+    leading: Array = scores >= np.where(won & (best > 0), best * (1 - TIE), np.nan)
+    silent = np.flatnonzero(won & ~(best > 0))
+    leading[scores[:, silent].argmax(axis=0), silent] = True
+    return leading
+
+
+def _joined(
+    chosen: Array, names: Sequence[str], separator: str, labels: Array | None = None
+) -> Array:
+    """For each row of a mask that picks any names, those. Of neighbours with one label, the first."""
+    rows, picks = np.divmod(np.flatnonzero(chosen), len(names))
     firsts = np.diff(rows, prepend=-1) > 0
-    alike = np.unique(names, return_inverse=True)[1][picks]
-    fresh = firsts | (np.diff(alike, prepend=-1) != 0)
-    pieces = np.array([*(separator + name for name in names), *names], object)
-    texts: Array = np.add.reduceat(
-        pieces[(picks + firsts * len(names))[fresh]], np.flatnonzero(firsts[fresh])
-    )
-    return texts
+    fresh = firsts | (np.diff(picks if labels is None else labels[picks], prepend=-1) != 0)
+    pieces = [*(separator + name for name in names), *names]
+    picks = (picks + firsts * len(names))[fresh]
+    text = "".join(np.array(pieces, object)[picks].tolist())
+    ends = np.cumsum(np.append(0, np.array(list(map(len, pieces)))[picks]))
+    bounds = [*ends[:-1][firsts[fresh]].tolist(), len(text)]
+    return np.array([text[start:end] for start, end in pairwise(bounds)], object)
