@@ -22,7 +22,7 @@ def run() -> None:
     section(f"evaluate on tree-shaped rules, {threads} threads each but numpy")
     compare(workloads.tree(1000), 1_000_000, (5, 2), threads)
     compare(workloads.tree(5), 1_000_000, (0, 0), threads)
-    compare(workloads.tree(4000, inputs=40, width=9, decisions=6, seed=3), 300_000, (0, 0), threads)
+    compare(workloads.tree(4000, inputs=40, width=9, decisions=6, seed=3), 200_000, (0, 0), threads)
 
 
 def compare(workload: workloads.Workload, rows: int, goals: tuple, threads: int) -> None:
