@@ -24,8 +24,12 @@ SHAPES = {
 
 
 class NoTree(Transformer):
-    def __default__(self, *_: object) -> None:
-        return None
+    """It stands for every node itself. Lark asks those that it inlines for their children."""
+
+    children = property(lambda _: [])
+
+    def __default__(self, *_: object) -> "NoTree":
+        return self
 
 
 def run() -> None:

@@ -126,7 +126,7 @@ def beside_klay(workload: workloads.Workload, rows: int, goal: float) -> None:
     rivals = [lambda batch=batch: theirs(batch) for batch in batches]
     batch = batches[np.argmin(seconds(*rivals, rounds=1, warm=False))]
     rivals = [lambda: theirs(batch)]
-    if which("g++"):  # torch.compile needs it
+    if which("g++") and len(workload.rules) <= 1000:  # torch.compile needs g++, and is slow
         compiled = torch.compile(module, dynamic=False)
         rivals.append(lambda: theirs(batch, compiled))
     ours, *times = seconds(lambda: model.scores(x, 1), *rivals, rounds=3)
