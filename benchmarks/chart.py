@@ -9,13 +9,14 @@ from matplotlib.ticker import StrMethodFormatter
 
 # How each line of the run starts, and what the chart calls it.
 HEADLINES = {
-    "1,000 overlapping rules, 400,000 rows, F": "scores  /  ONNX Runtime",
-    "1,000 overlapping rules, KLay": "scores, fuzzy  /  KLay",
-    "1,000 overlapping rules, pyfuzzylite": "scores, fuzzy  /  pyfuzzylite",
-    "1,000 tree-shaped rules, 2,000,000 rows, Enum": "evaluate, Enum  /  tuned Polars",
-    "1,000 tree-shaped rules, 2,000,000 rows, polars text / is_in": "evaluate, text  /  Polars",
-    "1,000 tree-shaped rules, 2,000,000 rows, polars text / DuckDB": "evaluate, text  /  DuckDB",
-    "1,000 overlapping rules, one call": "decide  /  zen-engine",
+    "credit policy to text / Polars": "10-rule policy  /  Polars",
+    "credit policy to Enum / Polars": "the same to Enums  /  Polars",
+    "100 rules with let, a sum and a list / Polars": "100-rule scorecard  /  Polars",
+    "lookup table of 16,000 rows": "16,000-row lookup table  /  Polars join",
+    "scikit-learn tree of 100 leaves": "tree of 100 leaves  /  scikit-learn",
+    "1,000 tree-shaped rules, Enum / a walk": "1,000 tree-shaped rules  /  numpy",
+    "1,000 tree-shaped rules, text / DuckDB": "the same on text  /  DuckDB",
+    "credit policy, plain": "one case  /  zen-engine's batch",
 }
 
 
@@ -24,15 +25,18 @@ def draw(run: str, path: str) -> None:
     found = [re.search(pattern.format(re.escape(start)), run, re.MULTILINE) for start in HEADLINES]
     ratios, goals = ([float(match[group]) for match in found] for group in (1, 2))
     figure = Figure(figsize=(8, 3.4), layout="constrained")
-    axes = figure.add_subplot(xscale="log", xlim=(1, 600))
+    axes = figure.add_subplot(xscale="log", xlim=(0.5, 60))
     bars = axes.barh(list(HEADLINES.values()), ratios, color="#2b6cb0", height=0.6)
     axes.bar_label(bars, [f"{ratio:.3g}×" for ratio in ratios], padding=4)
     axes.plot(goals, list(HEADLINES.values()), "|", color="#f6ad55", ms=18, mew=3, label="goal")
-    axes.set_title("1,000 rules: how many times as fast as the peer", loc="left")
+    axes.axvline(1, color="gray", linewidth=0.8)
+    axes.set_xticks([1, 2, 5, 10, 20, 50])
+    axes.set_title("Target auto: how many times as fast as the peer", loc="left")
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:g}×"))
+    axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
     axes.invert_yaxis()
-    axes.legend(frameon=False, loc="lower right")
+    axes.legend(frameon=False, loc="upper right")
     figure.savefig(path, dpi=150)
 
 

@@ -38,7 +38,7 @@ def run() -> None:
             csv_to_csv(workload, Path(folder))
 
 
-def csv_to_csv(workload: workloads.Workload, folder: Path, rows: int = 10_000_000) -> None:
+def csv_to_csv(workload: workloads.Workload, folder: Path, rows: int = 5_000_000) -> None:
     rules, small, large, output = (folder / n for n in ("x.rules", "s.csv", "l.csv", "out.csv"))
     rules.write_text(workload.text)
     frame = workload.frame(rows, enum=True)

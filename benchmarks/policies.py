@@ -59,15 +59,15 @@ def credit(rows: int) -> None:
     )
 
     gapped = ordinary.applicants(rows, blank=0.05)
-    plain, blanks, why, first = seconds(
+    plain, blanks, why = seconds(
         partial(model.evaluate, frame),
         partial(model.evaluate, gapped),
         partial(model.evaluate, frame, why=True),
-        lambda: rulenet.Model(model.compiled).evaluate(frame),
         rounds=15,
     )
     report("credit policy, time with 5% blanks", blanks / plain, rate(rows, blanks), at_most=1.5)
     report("credit policy, time with why", why / plain, rate(rows, why), at_most=2)
+    [first] = seconds(lambda: rulenet.Model(model.compiled).evaluate(frame))
     report("credit policy, time of a model's first call", first / plain, rate(rows, first))
 
 
