@@ -25,7 +25,7 @@ def draw(run: str, path: str) -> None:
     found = [re.search(pattern.format(re.escape(start)), run, re.MULTILINE) for start in HEADLINES]
     ratios, goals = ([float(match[group]) for match in found] for group in (1, 2))
     figure = Figure(figsize=(8, 3.4), layout="constrained")
-    axes = figure.add_subplot(xscale="log", xlim=(0.5, 60))
+    axes = figure.add_subplot(xscale="log", xlim=(0.5, 90))
     bars = axes.barh(list(HEADLINES.values()), ratios, color="#2b6cb0", height=0.6)
     axes.bar_label(bars, [f"{ratio:.3g}×" for ratio in ratios], padding=4)
     axes.plot(goals, list(HEADLINES.values()), "|", color="#f6ad55", ms=18, mew=3, label="goal")

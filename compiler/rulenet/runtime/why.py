@@ -145,7 +145,7 @@ def _deciding(scores: Array, won: Array) -> Array:
 def _joined(
     chosen: Array, names: Sequence[str], separator: str, labels: Array | None = None
 ) -> Array:
-    """For each row of a mask that picks any names, those. Of neighbours with one label, the first."""
+    """The names that each row of a mask picks, if it picks any. A run of one label counts once."""
     rows, picks = np.divmod(np.flatnonzero(chosen), len(names))
     firsts = np.diff(rows, prepend=-1) > 0
     fresh = firsts | (np.diff(picks if labels is None else labels[picks], prepend=-1) != 0)
