@@ -455,8 +455,11 @@ def test_certain_rows_never_wait_for_the_chances(monkeypatch):
 
 
 @pytest.mark.parametrize("target", ["auto", "gates", "fuzzy", "threshold", "probability"])
-def test_a_large_certain_table_runs_on_bits(target, monkeypatch):
-    for name in ("network", "chances"):
-        monkeypatch.delattr(Engines, name)
+@pytest.mark.parametrize("too_varied", [False, True])
+def test_a_large_certain_table_is_looked_up_or_runs_on_bits(target, too_varied, monkeypatch):
+    monkeypatch.delattr(Engines, "chances")
+    if too_varied:
+        monkeypatch.setattr("rulenet.runtime.memo.MOST_SITUATIONS", 0)
+        monkeypatch.delattr(Engines, "network")
     table = pl.DataFrame({"c": ["r", None] * 20_000, "k": [True, False] * 20_000})
     assert rulenet.compile(COLOURS, target).evaluate(table)["decision"].to_list()[-2:] == ["x", "y"]
