@@ -1,4 +1,4 @@
-"""Importing DMN and trees, exporting, and evaluating many files, each at three sizes."""
+"""Importing DMN, exporting, and evaluating many files, each at three sizes."""
 
 import json
 import subprocess
@@ -11,17 +11,15 @@ from xml.sax.saxutils import escape
 import numpy as np
 import onnxruntime
 import polars as pl
-from sklearn.tree import DecisionTreeClassifier
 
 import rulenet
 from benchmarks import workloads
-from benchmarks.harness import duration, rate, report, seconds, section
+from benchmarks.harness import duration, report, seconds, section
 
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
         dmn(Path(folder))
-        trees()
         exports(Path(folder))
         cluster(Path(folder))
 
@@ -50,22 +48,6 @@ def _table(workload: workloads.Workload) -> str:
         parts.append(f"<rule>{cells}{text('outputEntry', json.dumps(f'd{decision}'))}</rule>")
     table = f"<decisionTable>{''.join(parts)}</decisionTable>"
     return f'<definitions><decision name="decision">{table}</decision></definitions>'
-
-
-def trees() -> None:
-    section("An imported tree's `evaluate`, over the speed of scikit-learn's `predict`")
-    draw = np.random.default_rng(0)
-    x = draw.normal(size=(100_000, 10))
-    labels = (x[:, 0] * x[:, 1] + x[:, 2] + draw.normal(size=len(x)) > 0).astype(int)
-    frame = pl.DataFrame(x, [f"x{i}" for i in range(10)])
-    for leaves in (10, 100, 1_000):
-        tree = DecisionTreeClassifier(max_leaf_nodes=leaves).fit(x[:20_000], labels[:20_000])
-        [importing] = seconds(partial(rulenet.from_sklearn, tree), rounds=1)
-        model = rulenet.from_sklearn(tree)
-        assert (model.evaluate(frame)["decision"].cast(int).to_numpy() == tree.predict(x)).all()
-        ours, theirs = seconds(partial(model.evaluate, frame), partial(tree.predict, x), rounds=3)
-        detail = f"{rate(len(x), ours)}, imported in {duration(importing)}"
-        report(f"{leaves:,} leaves", theirs / ours, detail)
 
 
 def exports(folder: Path) -> None:

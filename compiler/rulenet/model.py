@@ -17,8 +17,8 @@ from rulenet.files import PathLike
 from rulenet.network import Array, Network
 from rulenet.rulebase import RuleBase
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.results import Options, Row, result_row
-from rulenet.runtime.shortcut import Shortcut
+from rulenet.runtime.precedents import Precedents
+from rulenet.runtime.results import Options, Row
 from rulenet.sources import compile_text, open_source
 
 if TYPE_CHECKING:
@@ -162,11 +162,13 @@ class Model:
         possible: bool = False,
         keep: str | Sequence[str] = (),
         on_error: str = "raise",
+        enums: bool = False,
         threads: int | None = None,
     ) -> Any:
         """The result table of a polars, pandas or Arrow table, as one of the same kind.
 
         With `on_error="mark"`, a bad row gets the status `invalid` and a column `error`.
+        With `enums`, values and statuses are Enums, and a conflict has only its status.
         """
         import polars as pl
 
@@ -175,9 +177,11 @@ class Model:
 
         if on_error not in ("raise", "mark"):
             raise RulenetError(f'`on_error` is "raise" or "mark", not {on_error!r}')
-        options = Options(scores, why, guess, possible, mark=on_error == "mark")
+        options = Options(scores, why, guess, possible, mark=on_error == "mark", enums=enums)
         kept = [keep] if isinstance(keep, str) else keep
-        evaluation = Evaluation(self.evaluator, headers_of(frame), options, kept, threads=threads)
+        evaluation = Evaluation(
+            self.evaluator, headers_of(frame), options, kept, threads=threads, tallied=False
+        )
         if isinstance(frame, pl.LazyFrame):
             return evaluation.lazily(frame)
         try:
@@ -200,12 +204,7 @@ class Model:
         """One row of the result table, for a mapping from inputs or events to what is known."""
         if ignore_unknown:
             case = self.evaluator.cases.known(case)
-        shortcut = None if why or possible else self._shortcut
-        if shortcut and (row := shortcut.decide(case, scores, rest_absent)):
-            return row
-        evidence = self.evaluator.read(case, rest_absent).evidence
-        answers = self.evaluator.answers(evidence, Options(scores, why, guess, possible))
-        return result_row(answers, scores)
+        return self._precedents.decide(case, (scores, why, guess, possible, rest_absent))
 
     def save(self, path: PathLike) -> None:
         from rulenet.rnet import save
@@ -423,10 +422,8 @@ class Model:
         return stated(self.evaluator, row_evidence(self.evaluator, case), case)
 
     @cached_property
-    def _shortcut(self) -> Shortcut | None:
-        schema = self.compiled.schema
-        computes = schema.sources or any(output.amounts for output in schema.outputs)
-        return None if computes else Shortcut(self.evaluator)
+    def _precedents(self) -> Precedents:
+        return Precedents(self.evaluator)
 
 
 def _trained(training: Training) -> Model:

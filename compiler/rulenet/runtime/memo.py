@@ -1,0 +1,100 @@
+"""Works out each distinct situation of a table once, and looks up the rows that repeat it."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from threading import Lock
+
+import numpy as np
+import polars as pl
+
+from rulenet.engine.index import Index
+from rulenet.evidence.batch import Rows
+from rulenet.network import Array
+
+MOST_SITUATIONS = 2**16
+_MOST_CELLS = 2**22
+_COPIED_PER_ROW = 64  # learning copies the memo, which a few rows do not repay
+_ROWS_WORTH_MASKS = 2**14
+
+Columns = list[pl.Series]
+
+
+class _Known:
+    """The results of some situations, by their keys. They never change, so threads share them."""
+
+    def __init__(self, keys: Array, columns: Columns) -> None:
+        self.index, self.columns = Index(keys), columns
+        self._alike = [not x.dtype.is_nested() and x.n_unique() == 1 for x in columns]
+        self._repeated: dict[int, pl.Series] = {}
+
+    @cached_property
+    def _apart(self) -> list[tuple[pl.Series, pl.Series] | None]:
+        """Polars picks cells and their mask several times as fast as cells with nulls."""
+        return [
+            (
+                x.fill_null(strategy="forward").fill_null(strategy="backward"),
+                x.is_not_null().cast(pl.UInt8),
+            )
+            if 0 < x.null_count() < len(x) and not x.dtype.is_nested()
+            else None
+            for x in self.columns
+        ]
+
+    def picked(self, situations: Array) -> Columns:
+        """Slices share a column that never varies, which spares writing to fresh memory."""
+        picks, rows, found = pl.Series(situations), len(situations), []
+        for place, column in enumerate(self.columns):
+            repeated = self._repeated.get(place)
+            if repeated is not None and (length := repeated.len()) >= rows:
+                found.append(repeated if length == rows else repeated.slice(0, rows))
+                continue
+            if rows >= _ROWS_WORTH_MASKS and (parts := self._apart[place]):
+                filled, known = (part[picks] for part in parts)
+                found.append(filled.zip_with(known.cast(pl.Boolean), column.clear(1)))
+            else:
+                found.append(column[picks])
+            if self._alike[place]:
+                self._repeated[place] = found[-1]
+        return found
+
+
+class Memo:
+    """Rows with the same key have the same results, which `work_out` gives. Threads share it."""
+
+    def __init__(self, work_out: Callable[[Rows], Columns]) -> None:
+        self._work_out, self._learning = work_out, Lock()
+        self._known, self.is_full = _Known(np.zeros(0, np.uint64), []), False
+
+    def results(self, rows: Rows, keys: Array) -> Columns | None:
+        """None if the rows are too varied to be remembered."""
+        known = self._known
+        situations = known.index.positions(keys)
+        if situations[situations.argmax()] == len(known.index):
+            with self._learning:
+                if not self._learn(rows, keys):
+                    return None
+                known = self._known
+            situations = known.index.positions(keys)
+        return known.picked(situations)
+
+    def _learn(self, rows: Rows, keys: Array) -> bool:
+        index, columns = self._known.index, self._known.columns
+        if not len(new := np.flatnonzero(index.positions(keys) == len(index))):
+            return True
+        if self.is_full or len(index) > _COPIED_PER_ROW * rows.height:
+            return False
+        firsts = new[pl.Series(keys[new]).arg_unique().to_numpy()]
+        count = len(index) + len(firsts)
+        if count > MOST_SITUATIONS or count * len(columns) > _MOST_CELLS:
+            self.is_full = True
+            return False
+        found = self._work_out(rows.take(firsts))
+        self._known = _Known(
+            np.append(index.keys, keys[firsts]), joined([columns, found] if columns else [found])
+        )
+        return True
+
+
+def joined(parts: Sequence[Columns], rechunk: bool = True) -> Columns:
+    """The rows of one part after another."""
+    return [pl.concat(alike, rechunk=rechunk) for alike in zip(*parts, strict=True)]
