@@ -184,7 +184,7 @@ def test_the_picture_is_shaded_by_the_posteriors(run, target):
         re.sub("<[^<>]*>", " ", x).split()
         for x in re.findall("label=<(.*)>", Path("r.dot").read_text())
     ]
-    shades = {label[0]: float(label[1]) for label in labels if len(label) == 2}
+    shades = {"".join(x[:-1]): float(x[-1]) for x in labels if x[1:] and x[-1][0].isdigit()}
     expected = {"a": 5 / 9, "d": 8 / 9, "a&amp;b": 3 / 9, "a&amp;b&amp;c": 2 / 9, "top": 1}
     assert {name: shades[name] for name in expected} == pytest.approx(expected, abs=1e-2)
     run("causes", "r.rules", "-o", "r.svg")

@@ -273,7 +273,9 @@ def test_a_bad_row_is_named_or_marked(tmp_path):
     assert rows["decision"].to_list() == ["approve", None, None, "approve"]
     assert rows["error"][2] == "column `born`: `1990-13-01` is not a date"
     with pytest.raises(RulenetError, match="row 2"):
-        rulenet.compile(CREDIT).evaluate(pl.LazyFrame(cases)).collect()
+        rulenet.compile(CREDIT).evaluate(pl.DataFrame(cases))
+    with pytest.raises(RulenetError, match="row 2"):  # of several, whichever batch comes first
+        rulenet.compile(CREDIT).evaluate(pl.LazyFrame(cases[:2])).collect()
 
 
 def test_text_that_an_output_reports_stays_text_in_a_spreadsheet(tmp_path):

@@ -90,10 +90,10 @@ def train_command(
         protect(plot, source, data)
     if output == STDIN or Path(output or "").suffix.lower() not in ("", ".rnet"):
         raise RulenetError(f"{output} is no name for a network", "save a .rnet, then export that")
+    protect(output, source, data)
     for path in filter(None, (output, plot)):  # before the training, which would be lost
         if not Path(path).parent.is_dir():
             raise RulenetError(f"cannot write {path}: there is no folder {Path(path).parent}")
-    protect(output, source, data)
     if source == data == STDIN:
         raise click.UsageError("the rules and the table cannot both come from standard input")
     if label is not None and (
