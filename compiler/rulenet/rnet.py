@@ -202,6 +202,7 @@ def _version_1(header: Any, member: Member) -> Compiled:
 def _as_version_1_meant(text: str) -> RuleBase:
     """Words that have gained a second meaning are given quotes, which keep the one they had."""
     from rulenet.language import parse, types_as_values
+    from rulenet.language.places import edited
 
     while True:
         try:
@@ -209,5 +210,4 @@ def _as_version_1_meant(text: str) -> RuleBase:
         except RuleError as error:
             if not (fixes := [problem for problem in error.problems if problem.fix]):
                 raise
-            for problem in reversed(fixes):
-                text = text[: problem.start] + problem.fix + text[problem.end :]
+            text = edited(text, (((x.start, x.end), x.fix) for x in fixes))

@@ -250,7 +250,7 @@ class Policy(StrEnum):
     MAX = "max"
 
 
-_GATHERING = frozenset({Policy.LIST, Policy.SUM, Policy.COUNT, Policy.MIN, Policy.MAX})
+GATHERING = (Policy.LIST, Policy.SUM, Policy.COUNT, Policy.MIN, Policy.MAX)
 
 
 @dataclass(frozen=True)
@@ -288,7 +288,7 @@ class Output:
 
     @property
     def gathers(self) -> bool:
-        return self.policy in _GATHERING
+        return self.policy in GATHERING
 
     @property
     def adds(self) -> bool:

@@ -10,15 +10,16 @@ from rulenet.language.amounts import KIND_NAMES
 from rulenet.language.fields import TYPE_NAMES
 from rulenet.language.linker import link
 from rulenet.language.parser import parse_statements
-from rulenet.language.syntax import Problems, RuleFile, type_name
-from rulenet.language.unparse import quote, spell
+from rulenet.language.places import edited
+from rulenet.language.syntax import Problems, RuleFile, span_of, type_name
+from rulenet.language.unparse import STRING, quote, spell
 from rulenet.language.vocabulary import Vocabulary
 from rulenet.rulebase import RuleBase
 
 __all__ = ["parse", "spell", "types_as_values"]
 
 # Counts rules outside strings and comments, to refuse too many without parsing them.
-_THEN = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|#.*|\b(then)\b', re.IGNORECASE)
+_THEN = re.compile(rf"{STRING}|#.*|\b(then)\b", re.IGNORECASE)
 
 
 @collector_paused()
@@ -41,6 +42,4 @@ def types_as_values(text: str) -> str:
     lone = [x.entries[0] for x in file.inputs if type_name(x.entries, TYPE_NAMES) and not x.others]
     lone = [entry for entry in lone if entry.range or entry.value.lower() != "number"]
     lone += [x.entries[0] for x in file.outputs if type_name(x.entries, KIND_NAMES)]
-    for word, *_ in sorted(lone, key=lambda entry: -(entry.value.start_pos or 0)):
-        text = text[: word.start_pos] + quote(word) + text[word.end_pos :]
-    return text
+    return edited(text, ((span_of(word), quote(word)) for word, *_ in lone))

@@ -15,10 +15,9 @@ from rulenet.language.syntax import (
     RuleFile,
     type_name,
 )
-from rulenet.schema import Output, Policy
+from rulenet.schema import GATHERING, Output, Policy
 
-_GATHERING = (Policy.LIST, Policy.SUM, Policy.COUNT, Policy.MIN, Policy.MAX)
-KIND_NAMES = (*TYPE_NAMES, *_GATHERING)
+KIND_NAMES = (*TYPE_NAMES, *GATHERING)
 _ONE = Expression(CONSTANT, Type.INTEGER, value=1.0)
 
 
@@ -86,7 +85,7 @@ class Amounts:
         return Type.NUMBER if kind.is_number else kind
 
     def _add(self, name: str, kind: str, conclusions: list[Conclusion]) -> None:
-        policy = Policy(kind) if kind in _GATHERING else Policy.ANY
+        policy = Policy(kind) if kind in GATHERING else Policy.ANY
         wanted = (
             Type(kind) if policy is Policy.ANY else None if policy is Policy.LIST else Type.NUMBER
         )
@@ -119,7 +118,10 @@ class Amounts:
         return settled(self._fields.as_field(self._fields.typed(part, wanted)))
 
     def _check_sign(self, name: str, policy: Policy, conclusion: Conclusion) -> None:
-        at, must_add = conclusion.subject or conclusion.value, policy in _GATHERING[:3]
+        at, must_add = (
+            conclusion.subject or conclusion.value,
+            policy in (Policy.LIST, Policy.SUM, Policy.COUNT),
+        )
         if must_add and conclusion.value.start_pos in self._defaults:
             help = "with no rule it is 0 or empty; add to it in an `else`"
             raise Mistake(at, f"the {policy} `{name}` takes no `otherwise`", help)

@@ -8,9 +8,10 @@ from lark import Token
 
 from rulenet.language.parser import parse_statements, tokens_of
 from rulenet.language.syntax import Problems, RuleFile
+from rulenet.language.unparse import STRING
 from rulenet.rulebase import Span
 
-_COMMENT = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|(#.*)')
+_COMMENT = re.compile(rf"{STRING}|(#.*)")
 
 
 class Numeral(NamedTuple):

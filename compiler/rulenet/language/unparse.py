@@ -20,6 +20,7 @@ from rulenet.schema import (
     format_number,
 )
 
+STRING = r'"(?:[^"\\\n]++|\\.)*+"'  # as the grammar has it
 _KEYWORDS = "and atleast else if in inf input not or otherwise output payoff then xor"
 _RESERVED = frozenset([*_KEYWORDS.split(), "number"])
 _TYPE_WORDS = frozenset({"integer", "date", "text", "list", "sum", "count", "min", "max"})

@@ -16,14 +16,14 @@ from rulenet.language.linker import link
 from rulenet.language.parser import parse_statements
 from rulenet.language.resolver import NO, Choice, Resolver
 from rulenet.language.syntax import Condition, Logic, Problems, RuleFile, atoms_in, span_of
+from rulenet.language.unparse import STRING
 from rulenet.language.vocabulary import Vocabulary
 from rulenet.rulebase import Rule, RuleBase, Span
 from rulenet.schema import Output, Schema
 
 _QUOTED_LENGTH = 160
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_GAPS = re.compile(rf"({_STRING})|(?:\s|#.*)+")
-_BRACKETS = re.compile(rf"{_STRING}|#.*|([(\[{{])|([)\]}}])")
+_GAPS = re.compile(rf"({STRING})|(?:\s|#.*)+")
+_BRACKETS = re.compile(rf"{STRING}|#.*|([(\[{{])|([)\]}}])")
 
 
 class Phrase(NamedTuple):

@@ -93,16 +93,13 @@ def _rewritten(
     """A statement as flat rules, if any has changed. Its name and comments stay."""
     if all(before == after for _, before, after in rules):
         return None
-    end, kept = (
-        max(rule.end for rule, *_ in rules),
-        [x for *_, x in sorted(rules, key=lambda x: x[0]) if x],
-    )
-    kept[:1] = [text[starts[0] : starts[1]] + first for first in kept[:1]]
-    lines = comments_in(text[starts[bool(kept)] : end]) + kept
-    is_whole_line = text[starts[0] - 1 : starts[0]] in "\n" and text[end : end + 1] == "\n"
-    return (starts[0], end + (is_whole_line and not lines)), "\n".join(
-        lines + [""] * (bool(lines) and not kept)
-    )
+    (heading, keyword), end = starts, max(rule.end for rule, *_ in rules)
+    if kept := [after for *_, after in sorted(rules, key=lambda x: x[0]) if after]:
+        kept[0] = text[heading:keyword] + kept[0]
+        return (heading, end), "\n".join([*comments_in(text[keyword:end]), *kept])
+    comments = "".join(f"{comment}\n" for comment in comments_in(text[heading:end]))
+    is_whole_line = text[heading - 1 : heading] in "\n" and text[end : end + 1] == "\n"
+    return (heading, end + (is_whole_line and not comments)), comments
 
 
 class RuleEditor:

@@ -52,10 +52,10 @@ class Expectations:
             bad = (~is_judged).arg_true()
             yield from (Mismatch(row, first, f"{first}.status", "a valid row") for row in bad)
         for name, (header, output) in self._columns.items():
-            cells = {"expected": cases[header], "got": results[name]}
+            reader, cells = _Expected(output), {"expected": cases[header], "got": results[name]}
             pairs = pl.DataFrame(cells).with_row_index().filter(is_judged)
             for expected, got, rows in pairs.group_by("expected", "got").agg("index").iter_rows():
-                if not _Expected(output).matches(expected, got):
+                if not reader.matches(expected, got):
                     said = "" if expected is None else in_words(expected)
                     yield from (Mismatch(row, output.name, name, said) for row in rows)
 
