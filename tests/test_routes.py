@@ -3,6 +3,7 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,8 @@ from policies import RandomPolicy
 from rulenet.engine import columns
 from rulenet.engine.index import Index
 from rulenet.evidence.scanner import Scanner
-from rulenet.runtime import memo, routes
+from rulenet.logic.terms import Terms
+from rulenet.runtime import memo, routes, shortcut
 from rulenet.runtime.results import Options, result_row
 from rulenet.runtime.routes import Routes
 
@@ -115,16 +117,77 @@ def test_each_route_gives_the_evaluators_results(route, monkeypatch):
     assert sum(found is not None for found in taken) > 20
 
 
-def test_a_case_gets_its_own_results_after_others_like_it():
+@pytest.mark.parametrize("by_terms", [False, True])
+def test_a_case_gets_its_own_results_after_others_like_it(by_terms, monkeypatch):
+    monkeypatch.setattr(shortcut, "SYNAPSES_WORTH_TERMS", 0 if by_terms else 10**9)
+    monkeypatch.setattr(shortcut, "CASES_WORTH_TERMS", 1)
+    found, signals = [], Terms.signals
+    monkeypatch.setattr(Terms, "signals", lambda *x: found.append(signals(*x)) or found[-1])
     for seed, (text, cases) in enumerate(workloads()):
-        model, options = rulenet.compile(text, TARGETS[seed % 3]), OPTIONS[seed // 2 % 4]
-        for case in cases[:40] * 2:
+        model = rulenet.compile(text, TARGETS[seed % 3])
+        options = {} if by_terms else [*OPTIONS, {"scores": True}][seed // 2 % 5]
+        for case in cases[:60] + cases[:20]:
             row = model.decide(case, **options)
-            assert row == worked_out(model, case, **options), text
+            assert list(row.items()) == list(worked_out(model, case, **options).items()), text
             for cell in row.values():
                 if isinstance(cell, list):
                     cell.append("changed by the caller")
             row.clear()
+    assert (sum(x is not None for x in found) > 500) == by_terms
+
+
+ODDITIES = """
+input load: light [0, 2), medium [2, 3), heavy [3, 10], huge (11, 20) smooth
+input level: number ± 0.5; input count: integer [0, 9]; input day: date; input note: text
+input car: van, bus, ...; input wet; input unread; input seen; input missed
+output action: stop > slow > go
+output due: date
+output tags: list
+rule first: if heavy & wet | level > 4 then stop
+if medium | count >= 3 & !van | seen then slow, tags += slow
+if note = "urgent" & !missed then tags += urgent, due = day + 3
+if day < 2020-01-01 | car = ? then tags += old
+otherwise go
+"""
+UNDECLARED = "if wet & !seen then stop else if missed | level > 4 then slow otherwise go"
+ODD_CELLS = {
+    "load": [0, 1.0, 1.5, 2, 2.5, 2.9, 3, 6.5, 9.9, 10.5, 12, "2.2", "heavy", np.float32(2.2)],
+    "level": [-40, 3.9, 4, 100, "4±0", np.int8(4)],
+    "count": [0, 3, 3.0, 2.5, 10, np.int64(2), np.float32(3), 2**60, True],
+    "day": [date(2019, 12, 31), "2020-01-01", 5],
+    "note": ["urgent", " urgent", "other", "NA", 7],
+    "car": ["van", "VAN", "cab", {"van": 0.5}],
+    "wet": [True, 0, 1.0, 0.3, 1 - 1e-9, 1e-60, "no", "Y", np.True_, 2],
+    "unread": [True, 0.5],
+    "seen": [1, 0, 0.7],
+    "missed": [1, 0],
+    "van": [0, 1, 0.4],
+    "car=bus": [0, 1, 0.6],
+    "medium": [1, 0.2],
+}
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("text", [ODDITIES, ODDITIES.replace("± 0.5", ""), UNDECLARED])
+def test_cases_of_any_spelling_are_decided_or_refused_as_the_evaluator_does(target, text):
+    model, r = rulenet.compile(text, target), random.Random(0)
+    keys = [name for name in ODD_CELLS if model.evaluator.cases.known({name: 0})]
+
+    def outcome(decide, case, why):
+        try:
+            return decide(case, why=why)
+        except rulenet.RulenetError as error:
+            return str(error)
+
+    for _ in range(500):
+        names = [
+            x for x in keys if r.random() < (0.06 if x in ("van", "car=bus", "medium") else 0.9)
+        ]
+        case = {name: r.choice(ODD_CELLS[name][: r.choice([2, 2, 20])]) for name in names}
+        case |= {name: r.choice([None, float("nan")]) for name in names if r.random() < 0.04}
+        why = r.random() < 0.3
+        expected = outcome(partial(worked_out, model), case, why)
+        assert outcome(model.decide, case, why) == expected, case
 
 
 def test_a_full_memo_gives_way(monkeypatch):

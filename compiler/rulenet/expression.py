@@ -87,15 +87,11 @@ def date_of(days: float) -> date:
 class Scalars:
     """What the functions need of numpy, for one number and without its delay."""
 
-    log10 = math.log10
+    log10, maximum = math.log10, max
 
     @staticmethod
     def where(test: bool, then: Any, otherwise: Any) -> Any:
         return then if test else otherwise
-
-    @staticmethod
-    def maximum(a: float, b: float) -> float:
-        return max(a, b)
 
     @staticmethod
     def floor(x: float) -> float:

@@ -4,6 +4,7 @@ What it puts out for a row are its *findings*, which only this file takes apart.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,15 +108,21 @@ class Judge:
         return np.where(np.hstack(masks), findings, others)
 
 
-def winning_values(output: Output, words: Sequence[float]) -> list[str]:
+def winning_positions(words: Sequence[float]) -> list[int]:
     """From one row's words, without the delay of numpy."""
-    values, won = output.values, []
-    for index, word in enumerate(words):
-        bits, before = int(word), index * _VALUES_PER_WORD - 1
-        while bits:
-            won.append(values[before + (bits & -bits).bit_length()])
-            bits &= bits - 1
+    won, byte = [], 0
+    for word in words:
+        for bits in int(word).to_bytes(_VALUES_PER_WORD // 8, "little"):
+            if bits:
+                won += _positions(byte << 8 | bits)
+            byte += 1
     return won
+
+
+@lru_cache(maxsize=2**14)
+def _positions(key: int) -> list[int]:
+    """Of the values whose bits are set in a byte. The key has the byte's place above its bits."""
+    return [8 * (key >> 8) + bit for bit in range(8) if key >> bit & 1]
 
 
 def _contest(

@@ -38,7 +38,7 @@ class Case(NamedTuple):
 
 class CaseReader:
     def __init__(self, schema: Schema, dtype: DTypeLike = np.float32) -> None:
-        self.schema, self._dtype = schema, dtype
+        self.schema, self.dtype = schema, dtype
         self.readers = [FieldReader.at(schema, index) for index in range(len(schema.fields))]
         self.states = [States(input) for input in schema.inputs]
         self._keys = Keys(schema)
@@ -54,7 +54,7 @@ class CaseReader:
         for name, cell in self._flattened(given):
             index, event = self.key(name)
             named.setdefault(index, {}).setdefault(event, []).append((name, cell))
-        row = np.full(len(schema.receptors), np.nan, self._dtype)
+        row = np.full(len(schema.receptors), np.nan, self.dtype)
         taken, order = schema.plan(named) if schema.computed_with else ((), [])
         values = {
             index: self._value(index, named.pop(index, {}))
@@ -168,6 +168,8 @@ class CaseReader:
     def certain_value(self, index: int, name: str, cell: object) -> Any:
         """A number or a text, which may be blank. `name` is what an error calls the cell."""
         reader, field = self.readers[index], self.schema.fields[index]
+        if type(cell) is float and field.type is Type.NUMBER and not field.range:
+            return cell
         try:
             if field.type is Type.TEXT:
                 return reader.text(cell)

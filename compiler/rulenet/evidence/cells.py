@@ -11,7 +11,7 @@ import re
 import unicodedata
 from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, time
+from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
 
@@ -27,6 +27,7 @@ WITH_ERROR = r"±|\+/?-"
 
 BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>", "\\n"})
 _TRUTH = TRUTH | {"y": True, "n": False, "t": True, "f": False}
+_COLLECTIONS = (dict, list, tuple, set, bytes, np.ndarray)
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 SPREADSHEET_ERROR = re.compile(
     r"#(div/0!|ref!|value!|name\?|num!|null!|spill!|calc!|field!|blocked!|connect!|busy!|unknown!"
@@ -63,7 +64,7 @@ def text_of(cell: object) -> str:
         return cell or ""
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
-    if isinstance(cell, dict | list | tuple | set | bytes | np.ndarray):
+    if isinstance(cell, _COLLECTIONS):
         raise BadCell(cell, "is not a single value")
     if isinstance(cell, int) and cell.bit_length() > 1024:
         return "inf" if cell > 0 else "-inf"
@@ -123,6 +124,8 @@ def clean_text(cell: object, values: Container[str] = ()) -> str | None:
 
 def day(cell: object) -> float:
     """Of a moment, the date on its own clock."""
+    if type(cell) is date:
+        return days_of(cell)
     if is_blank(text := text_of(cell)):
         return math.nan
     written = _DOTTED.sub(r"\3-\2-\1", text.strip())
@@ -242,6 +245,8 @@ class FieldReader:
     def _number(self, cell: object) -> float:
         if isinstance(cell, float):
             return cell
+        if type(cell) is np.float32 or (type(cell) is int and abs(cell) < LARGEST_WHOLE):
+            return float(str(cell))
         input, whole = self.input, text_of(cell)
         if (number := _one_number(text := re.split(WITH_ERROR, whole)[0])) is not None:
             if "%" in text and self._cuts and min(self._cuts) > 1:

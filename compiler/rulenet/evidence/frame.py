@@ -169,7 +169,9 @@ class FrameReader:
                 readings[index] = self._reading(index, own, errors, column.reject)
         if not mark:
             faults.raise_first(first_row)
-        for index, own in computed(schema, self._order, values, np).items():
+        with np.errstate(all="ignore"):
+            results = computed(schema, self._order, values, np)
+        for index, own in results.items():
             values[index] = own
             if index in self._states:
                 readings[index] = self._reading(index, own, None, raise_first)

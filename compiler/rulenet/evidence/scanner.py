@@ -16,7 +16,7 @@ from rulenet.engine.columns import MISSED, address
 from rulenet.engine.index import Index
 from rulenet.evidence.arrow import Chunk, chunks
 from rulenet.evidence.cells import BadCell, FieldReader
-from rulenet.evidence.states import States, checked, least_float32
+from rulenet.evidence.states import States
 from rulenet.expression import Type
 from rulenet.network import Array
 
@@ -125,24 +125,8 @@ class Scanner:
 
     def _edges_of(self, size: int) -> _Edges:
         """Where the state can change, as floats of that many bytes."""
-        field = self._reader.field
-        spans = [*self._states.input.ranges, *([field.range] if field.range else [])]
-        with np.errstate(over="ignore"):
-            past = np.nextafter([span.last for span in spans], np.inf)
-        edges = np.array([-np.inf, *(span.first for span in spans), *past])
-        if field.type is Type.FLAG:
-            edges = np.array([-np.inf, 0, 1, 2])
-        edges = least_float32(edges) if size == 4 else edges
-        edges = np.unique(np.ceil(edges) if self._whole else edges)
-        bad = np.zeros(len(edges), bool)
-
-        def reject(rows: Array, _: object) -> None:
-            bad[rows] = True
-
-        states = self._states.reading(checked(field, edges, reject), None, reject)
-        states = np.where(bad, MISSED, states).astype(f"i{size}")
-        changes = np.append(True, states[1:] != states[:-1])
-        edges, states = edges[changes], states[changes]
+        edges, states = self._states.steps(np.dtype(f"f{size}"))
+        states = states.astype(f"i{size}")
         steps = (len(edges) - 1).bit_length() if len(edges) > columns.few_edges(size) else 0
         if steps:
             edges = np.pad(edges, (0, 2**steps - len(edges)), constant_values=np.nan)

@@ -4,16 +4,19 @@ A reading is a state for each row if all are certain or blank; else (events, row
 """
 
 import math
-from collections.abc import Callable, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from rulenet.engine.columns import MISSED
 from rulenet.errors import listing
 from rulenet.evidence.cells import BadCell, no_confidence, text_of
-from rulenet.expression import LARGEST_WHOLE, Type, evaluate, tidied
+from rulenet.expression import LARGEST_WHOLE, Scalars, Type, evaluate, tidied
 from rulenet.network import Array
 from rulenet.schema import Field, Input, Kind, Schema
 
@@ -71,8 +74,7 @@ def computed(
         assert field.expression is not None
         results[index] = raw[field.name] = evaluate(field.expression, raw, m)
         if field.type is Type.NUMBER:
-            with np.errstate(all="ignore"):
-                results[index] = tidied(m, results[index])
+            results[index] = tidied(m, results[index])
         elif field.type is Type.INTEGER:
             results[index] = m.where(abs(results[index]) < LARGEST_WHOLE, results[index], math.nan)
     return results
@@ -111,15 +113,36 @@ class States:
             values = 1 - values
         return np.where(np.isnan(values), self.blank, values).astype(self.dtype)
 
-    @cached_property
-    def ends(self) -> tuple[list[float], list[float]]:
-        """The least and the greatest float of each range, from the lowest range up."""
-        ranges = [self.input.ranges[position] for position in self.input.ascending]
-        return [span.first for span in ranges], [span.last for span in ranges]
+    def steps(self, dtype: DTypeLike, within: float = math.inf) -> tuple[Array, Array]:
+        """The floats from which a certain number has each state. The first is −∞.
+
+        The state is `MISSED` where the number is bad input, or not smaller in size than `within`.
+        """
+        field, is_flag = self.input.field, self.input.kind is Kind.FLAG
+        spans = [*self.input.ranges, *([field.range] if field.range else [])]
+        with np.errstate(over="ignore"):
+            past = np.nextafter([*(span.last for span in spans), -within], np.inf)
+        edges = np.array(
+            [-np.inf, *((0, 1, 2) if is_flag else (*(x.first for x in spans), *past, within))]
+        )
+        edges = least_float32(edges) if dtype == np.float32 else edges
+        edges = np.unique(np.ceil(edges) if field.whole else edges)
+        bad = np.abs(edges) >= within if within < math.inf else np.zeros(len(edges), bool)
+
+        def reject(rows: Array, _: object) -> None:
+            bad[rows] = True
+
+        numbers = checked(field, edges, reject)
+        states = self.reading(numbers, None, reject) if is_flag else self._ranges(numbers, reject)
+        states = np.where(bad, MISSED, states)
+        changes = np.append(True, states[1:] != states[:-1])
+        return edges[changes], states[changes]
 
     @cached_property
     def _tables(self) -> dict[Any, tuple[Array, Array]]:
-        firsts, lasts = self.ends
+        """The least and the greatest float of each range, from the lowest range up."""
+        ranges = [self.input.ranges[position] for position in self.input.ascending]
+        firsts, lasts = [span.first for span in ranges], [span.last for span in ranges]
         return {np.dtype(np.float64): (np.array(firsts), np.array([-math.inf, *lasts]))}
 
     @cached_property
@@ -147,15 +170,32 @@ class States:
             text_of(number), f"is in no range of {input.name}", f"it has {listing(spans)}"
         )
 
-    def _smooth(self, confidences: Array, numbers: Array) -> None:
-        """1 at a range's midpoint, 0.5 at an end that it shares, 0 at that neighbour's midpoint."""
+    @cached_property
+    def _ramps(self) -> list[tuple[float, float, float, int, int]]:
+        """For each two ranges that meet: a midpoint, the shared end, a midpoint, and the ranges."""
         ranges, midpoints = self.input.ranges, self.input.midpoints
-        for lower, upper in pairwise(self.input.ascending):
-            if (boundary := ranges[lower].high) == ranges[upper].low:
-                knots = [midpoints[lower], boundary, midpoints[upper]]
-                between = (numbers > knots[0]) & (numbers < knots[2])
-                rising = np.interp(numbers[between], knots, [0, 0.5, 1])
-                confidences[lower, between], confidences[upper, between] = 1 - rising, rising
+        return [
+            (midpoints[lower], ranges[lower].high, midpoints[upper], lower, upper)
+            for lower, upper in pairwise(self.input.ascending)
+            if ranges[lower].high == ranges[upper].low
+        ]
+
+    def _smooth(self, confidences: Array, numbers: Array) -> None:
+        for start, end, stop, lower, upper in self._ramps:
+            between = (numbers > start) & (numbers < stop)
+            rising = _rising(np, numbers[between], start, end, stop)
+            confidences[lower, between], confidences[upper, between] = 1 - rising, rising
+
+    def shares(self, number: float) -> Iterable[tuple[int, float]]:
+        """The confidences of one good number, by state. It may give none if it is certain."""
+        if self.input.error:
+            return enumerate(self.reading(np.array([number]))[:, 0].tolist())
+        if rank := bisect_left(self._ramps, (number,)):
+            start, end, stop, lower, upper = self._ramps[rank - 1]
+            if number < stop:
+                rising = _rising(Scalars, number, start, end, stop)
+                return (lower, 1 - rising), (upper, rising)
+        return ()
 
     def _blur(self, confidences: Array, numbers: Array, errors: Array) -> None:
         """Each range gets its normal probability, given that the truth lies in one of them."""
@@ -171,6 +211,11 @@ class States:
         )
         totals = shares.sum(axis=0)
         confidences[: len(shares), rows[totals > 0]] = shares[:, totals > 0] / totals[totals > 0]
+
+
+def _rising(m: Any, number: Any, start: float, end: float, stop: float) -> Any:
+    """0 at a range's midpoint, 0.5 at its end, and 1 at its neighbour's midpoint."""
+    return 0.5 + 0.5 * (number - end) / m.where(number < end, end - start, stop - end)
 
 
 def as_printed(numbers: Array) -> Array:

@@ -29,15 +29,46 @@ class Partition(NamedTuple):
     terms: dict[int, int]  # by block, the node that holds there and nowhere else, if one does
 
 
+def layers(
+    formula: Formula, roots: Sequence[int], budget: Budget
+) -> tuple[dict[int, Box], dict[int, list[int]]]:
+    """The literals that are products of tests, and the operands of the gates above them."""
+    products: dict[int, Box] = {}
+    above: dict[int, list[int]] = {}
+    for node in formula.cone(roots):
+        if node in formula.tests:
+            for literal in (node, -node):
+                input, states, _ = formula.tests[literal]
+                products[literal] = {input: states}
+            continue
+        if node in formula.counts:
+            raise TooLarge
+        operands = formula.gates[node]
+        factors = [operand for operand in operands if operand in products]
+        product: Box = {}
+        for factor in factors:
+            for input, states in products[factor].items():
+                product[input] = product.get(input, states) & states
+        if len(factors) < len(operands):
+            # A condition stays one term beside the guard that an `else` puts on it.
+            whole = [formula.all_of(factors)] if factors else []
+            above[node] = whole + [x for x in operands if x not in products]
+            products |= dict.fromkeys(whole, product)
+        else:
+            products[node] = product
+        budget.spend(len(operands) + len(product))
+    return products, above
+
+
 class Cutter:
     def __init__(self, formula: Formula, budget: Budget) -> None:
-        self._formula, self._spend = formula, budget.spend
+        self._formula, self._budget, self._spend = formula, budget, budget.spend
 
     def partition(self, roots: Sequence[int]) -> Partition | None:
         """None if the rules overlap so much that the blocks would be many."""
         try:
             self._spend(0)
-            products, above = self._layers(self._formula.cone(roots))
+            products, above = layers(self._formula, roots, self._budget)
             blocks, _ = self._blocks(_terms(roots, products, above))
             alike = {i: n for i, (t, held) in enumerate(blocks) for n in held if products[n] == t}
             return Partition(blocks, self._masks(roots, above, blocks), alike)
@@ -47,36 +78,7 @@ class Cutter:
     def tree(self, roots: Sequence[int]) -> list[tuple[int, int] | None]:
         """In preorder, each cut's input and its first side, or None for a block."""
         roots = [root for root in roots if abs(root) != TRUE]
-        return self._blocks(_terms(roots, *self._layers(self._formula.cone(roots))))[1]
-
-    def _layers(self, cone: Sequence[int]) -> tuple[dict[int, Box], dict[int, list[int]]]:
-        """The literals that are products of tests, and the operands of the gates above them."""
-        formula = self._formula
-        products: dict[int, Box] = {}
-        above: dict[int, list[int]] = {}
-        for node in cone:
-            if node in formula.tests:
-                for literal in (node, -node):
-                    input, states, _ = formula.tests[literal]
-                    products[literal] = {input: states}
-                continue
-            if node in formula.counts:
-                raise TooLarge
-            operands = formula.gates[node]
-            factors = [operand for operand in operands if operand in products]
-            product: Box = {}
-            for factor in factors:
-                for input, states in products[factor].items():
-                    product[input] = product.get(input, states) & states
-            if len(factors) < len(operands):
-                # A condition stays one term beside the guard that an `else` puts on it.
-                whole = [formula.all_of(factors)] if factors else []
-                above[node] = whole + [x for x in operands if x not in products]
-                products |= dict.fromkeys(whole, product)
-            else:
-                products[node] = product
-            self._spend(len(operands) + len(product))
-        return products, above
+        return self._blocks(_terms(roots, *layers(self._formula, roots, self._budget)))[1]
 
     def _blocks(self, terms: list[Term]) -> tuple[list[Block], list[tuple[int, int] | None]]:
         blocks: list[Block] = []

@@ -1,13 +1,16 @@
 """The cells of computed outputs, from the values that won and the amounts that they stand for."""
 
+from collections.abc import Mapping
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from rulenet.evidence.batch import Values
-from rulenet.expression import LARGEST_WHOLE, Type, tidied
+from rulenet.expression import LARGEST_WHOLE, Scalars, Type, is_blank, tidied
 from rulenet.network import Array
-from rulenet.runtime.results import Answer, Listed, Plain, Status
+from rulenet.runtime.results import Answer, Listed, Plain, Status, cells_of
 from rulenet.schema import Output, Policy, Schema
 
 
@@ -18,6 +21,10 @@ class Amounts:
         self._output, is_text = output, output.type is Type.TEXT
         constants = [amount.value if amount.is_constant else None for amount in output.amounts]
         self.constants = np.array(constants, object if is_text else float)
+        self._listed, self._is_as_held = (
+            self.constants.tolist(),
+            is_text or output.type is Type.NUMBER,
+        )
         self.fields = {
             position: schema.positions[str(amount.value)]
             for position, amount in enumerate(output.amounts)
@@ -48,6 +55,23 @@ class Amounts:
         cells = self._of(np.maximum(positions, 0), values)
         cells[positions < 0] = None
         return self.plain(cells)
+
+    def of_case(self, won: list[int], values: Mapping[int, Any]) -> Any:
+        """The cell of one case. Unless the output gathers, at most one value has won."""
+        fields, constants, policy = self.fields, self._listed, self._output.policy
+        entries = [values[fields[x]] if x in fields else constants[x] for x in won]
+        if policy is Policy.LIST:
+            return list(map(self._cell, entries))
+        if self._output.adds:
+            total, scale = reduce(add, entries, 0.0), reduce(add, map(abs, entries), 0.0)
+            return self._cell(tidied(Scalars, total, scale))
+        pick = min if policy is Policy.MIN else max
+        return self._cell(pick((x for x in entries if not is_blank(x)), default=None))
+
+    def _cell(self, amount: Any) -> Any:
+        if is_blank(amount):
+            return None
+        return amount if self._is_as_held else cells_of(self.plain(np.array([amount])))[0]
 
     def _total(self, shares: Array, values: Values) -> Array:
         """One amount after another, so that a row's total does not depend on the table."""

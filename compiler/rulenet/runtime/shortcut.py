@@ -1,213 +1,281 @@
-"""Decides a case that is complete and plainly spelled, with hardly any Python around the kernel.
+"""Decides a plainly spelled case with hardly any Python around the kernel.
 
-It remembers what the evaluator makes of each finding, and leaves any other case to it.
+It remembers what the evaluator makes of each of the judge's choices, and leaves odd cases to it.
 """
 
-from bisect import bisect_right
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import cached_property
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from rulenet.engine.judge import winning_values
-from rulenet.evidence.case import CaseReader, Given
-from rulenet.evidence.states import States
-from rulenet.expression import Type
+from rulenet.collector import collector_paused
+from rulenet.engine.judge import winning_positions
+from rulenet.evidence.case import Given
+from rulenet.evidence.plain import FieldValues, Levels, Marks, PlainReader
+from rulenet.expression import is_blank
+from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.results import STATUS_NAMES, Row
-from rulenet.schema import NO, YES, Kind
+from rulenet.runtime.results import STATUS_NAMES, Row, Status
+from rulenet.schema import Policy
 
-_NUMBERS = frozenset({float, int, bool})
+if TYPE_CHECKING:
+    from rulenet.logic.terms import Terms
+
+SYNAPSES_WORTH_TERMS, CASES_WORTH_TERMS = 2**11, 2**6
+_MOST_FILLINGS, _SYNAPSES_FOR_FILLINGS = 2**8, 2**20  # beyond which the evaluator is quicker
+_MOST_SIGNALS = 2**16
+_INCOMPLETE = STATUS_NAMES[Status.INCOMPLETE]
+
+Choices = tuple[bool, bool, bool, bool, bool]  # scores, why, guess, possible and rest_absent
+Findings = list[Any]
 
 
 class _Outcome(NamedTuple):
     """What one choice of the judge comes to."""
 
-    cell: str | bool | None
+    cell: Any
     status: str
     scored: bool
-    tied: bool
-    needs: frozenset[str]  # the events whose absence it might rest on
+    is_final: bool  # neither the winners nor the fields have more to say
 
 
 class Shortcut:
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator, schema, judge = evaluator, evaluator.schema, evaluator.engines.judge
+    def __init__(self, evaluator: Evaluator, reader: PlainReader) -> None:
+        self._evaluator, self._reader = evaluator, reader
+        self._schema, self._judge = schema, judge = evaluator.schema, evaluator.engines.judge
+        self._optional = evaluator.cases.optional
         self._idle: list[_Scratch] = []  # one for each thread that decides at the same time
-        self._read, self._payoff = _PlainReader(evaluator.cases).read, judge.payoff
-        self._by_chance = bool(evaluator.target.chances)
         self._outputs: list[tuple[Any, ...]] = [
-            (out.name, f"{out.name}.score", f"{out.name}.status", *place, out, ({}, {}))
-            for out, place in zip(schema.outputs, judge.places, strict=True)
+            (
+                index,
+                out.name,
+                out.competes and f"{out.name}.score",
+                f"{out.name}.status",
+                *place,
+                ({}, {}),
+            )
+            for index, (out, place) in enumerate(zip(schema.outputs, judge.places, strict=True))
         ]
+        synapses = len(evaluator.compiled.network.sources)
+        self._most_fillings = min(_MOST_FILLINGS, _SYNAPSES_FOR_FILLINGS // (synapses + 1))
+        is_large = synapses >= SYNAPSES_WORTH_TERMS and evaluator.target.crisp
+        self._wait = CASES_WORTH_TERMS if is_large and not schema.has_payoffs else -1
+        self._terms: Terms | None = None
+        self._by_signals: list[dict[object, Findings]] = [{} for _ in schema.outputs]
 
-    def decide(self, given: Given, scores: bool, rest_absent: bool) -> Row | None:
+    def decide(
+        self, given: Given, marks: Marks, levels: Levels, values: FieldValues, choices: Choices
+    ) -> Row | None:
+        scores, why, guess, possible, rest_absent = choices
+        if possible or (why and (levels or not self._evaluator.target.crisp)):
+            return None
         try:
             scratch = self._idle.pop()
         except IndexError:
-            scratch = _Scratch(self._evaluator)
+            scratch = _Scratch(self._evaluator, self._reader.mark_count)
         try:
-            scratch.row[:] = scratch.zeros
-            if (certain := self._read(given, scratch.row)) is None:
-                return None
-            (scratch.score if certain else scratch.score_uncertain)()
-            scratch.judge()
-            findings: list[Any] = scratch.findings.tolist()
-            result: Row = {}
-            for name, score, status, choice_at, score_at, words, output, outcomes in self._outputs:
-                try:
-                    outcome = outcomes[certain][findings[choice_at]]
-                except KeyError:
-                    outcome = self._learn(scratch, name, certain)
-                    outcomes[certain][findings[choice_at]] = outcome
-                result[name], text, scored, tied, needs = outcome
-                if tied:
-                    if self._by_chance and not certain:
-                        return None
-                    result[name] = "|".join(winning_values(output, findings[words]))
-                if needs and not rest_absent and not given.keys() >= needs:
+            waiting: Any = ()
+            if marks and max(marks) >= self._reader.first_blank:
+                if levels or scores or why or guess or not (filled := self._filled(scratch, marks)):
                     return None
-                result[score], result[status] = findings[score_at] if scored else None, text
-            if (payoff := self._payoff) is not None:
-                result["payoff"] = findings[payoff] if findings[payoff + 1] > 0 else None
+                findings, waiting = filled
+            elif levels or scores or why:
+                findings = scratch.findings(marks, levels)
+            else:
+                findings = self._findings(scratch, marks)
+
+            row: Row = {}
+            certain = not levels
+            for index, name, score, status, choice_at, score_at, words, outcomes in self._outputs:
+                if (outcome := outcomes[certain].get(findings[choice_at])) is None:
+                    outcome = outcomes[certain][findings[choice_at]] = self._learned(
+                        findings, index, certain
+                    )
+                if index in waiting:
+                    outcome = _WAITING
+                elif not outcome[-1]:
+                    won = winning_positions(findings[words])
+                    if not rest_absent and self._rests_on_absence(index, won, given):
+                        return None
+                    outcome = self._completed(outcome, index, won, values, certain)
+                    if outcome is None or (outcome is _WAITING and (why or self._judge.payoff)):
+                        return None
+                row[name] = outcome[0]
+                if score:
+                    row[score] = findings[score_at] if outcome[2] else None
+                row[status] = outcome[1]
+                if why:
+                    won = winning_positions(findings[words])
+                    row[f"{name}.why"] = self._evaluator.why.of_case(index, won, scratch.fired())
+            if (payoff := self._judge.payoff) is not None:
+                row["payoff"] = findings[payoff] if findings[payoff + 1] > 0 else None
             if scores:
-                result.update(
-                    zip(self._evaluator.schema.decisions, scratch.scores.tolist(), strict=False)
-                )
-            return result
+                row.update(zip(self._schema.decisions, scratch.scores.tolist(), strict=False))
+            return row
         finally:
             self._idle.append(scratch)
 
-    def _learn(self, scratch: "_Scratch", name: str, certain: bool) -> _Outcome:
-        evaluator, schema = self._evaluator, self._evaluator.schema
-        index = next(i for i, output in enumerate(schema.outputs) if output.name == name)
-        answer = evaluator.answer(np.array([scratch.findings]), index, np.array([certain]))
-        output, values, value = answer.output, schema.output_slices[index], int(answer.value[0])
-        tied = value > len(output.values)
-        won = range(values.start, values.stop) if tied else [values.start + value - 1] * (value > 0)
-        needs = frozenset(schema.inputs[i].name for d in won for i in evaluator.negated(d))
-        cell = value > 0 if output.yes_no else None if tied else (None, *output.values)[value]
-        return _Outcome(cell, STATUS_NAMES[answer.status[0]], bool(answer.scored[0]), tied, needs)
+    def _findings(self, scratch: "_Scratch", marks: Marks) -> Findings:
+        """Of a certain case. A large rule base has them looked up by their signals."""
+        if self._terms is None:
+            self._wait -= 1
+            if self._wait == 0:
+                self._find_terms()
+            return scratch.findings(marks)
+        is_whole = len(marks) == len(self._schema.inputs) or (marks and not self._optional)
+        if not (is_whole and (signals := self._terms.signals(marks))):
+            return scratch.findings(marks)
+        findings = []
+        try:
+            for known, own in zip(self._by_signals, signals, strict=False):
+                findings += known[own]
+        except KeyError:
+            findings = scratch.findings(marks)
+            for known, own, place in zip(
+                self._by_signals, signals, self._judge.places, strict=True
+            ):
+                if len(known) * len(signals) < _MOST_SIGNALS:
+                    known[own] = findings[place.choice : place.words.stop]
+        return findings
+
+    def _find_terms(self) -> None:
+        from rulenet.logic.formula import TooLarge
+        from rulenet.logic.terms import Terms
+
+        with suppress(TooLarge), collector_paused():
+            self._terms = Terms(self._evaluator.compiled.rulebase, self._reader.marks)
+
+    def _filled(self, scratch: "_Scratch", marks: Marks) -> tuple[Findings, set[int]] | None:
+        """The findings of the blanks' first filling, and the outputs on which others differ."""
+        schema, first_blank, states = self._schema, self._reader.first_blank, self._reader.marks
+        known = [mark for mark in marks if mark < first_blank]
+        blanks = [mark - first_blank for mark in marks if 0 <= mark - first_blank < len(states)]
+        fillings = [states[i] if schema.inputs[i].read else states[i][:1] for i in blanks]
+        if (
+            not self._evaluator.target.crisp
+            or schema.has_payoffs
+            or any(schema.inputs[i].chances for i in blanks)
+            or (self._optional and len(known) + len(blanks) < len(states))
+            or prod(map(len, fillings)) > self._most_fillings
+        ):
+            return None
+        tried = (self._findings(scratch, [*known, *filling]) for filling in product(*fillings))
+        first, standing = (
+            next(tried),
+            {i: place.words for i, place in enumerate(self._judge.places)},
+        )
+        for findings in tried:
+            if findings != first:
+                standing = {
+                    i: words for i, words in standing.items() if findings[words] == first[words]
+                }
+                if not standing:
+                    break
+        waiting = set(range(len(schema.outputs))).difference(standing)
+        # Winners that cannot pass a sure one do not matter to these.
+        if any(schema.outputs[i].policy in (Policy.MIN, Policy.MAX) for i in waiting):
+            return None
+        return first, waiting
+
+    def _learned(self, findings: Findings, index: int, certain: bool) -> _Outcome:
+        evaluator = self._evaluator
+        answer = evaluator.answer(np.array([findings]), index, np.array([certain]))
+        output, value = answer.output, int(answer.value[0])
+        cell = value > 0 if output.yes_no else (None, *output.values, None)[value]
+        is_final = not output.amounts and value <= len(output.values)
+        is_final = is_final and not self._rests_on_absence(index, [value - 1] * (value > 0), {})
+        return _Outcome(cell, STATUS_NAMES[answer.status[0]], bool(answer.scored[0]), is_final)
+
+    def _rests_on_absence(self, index: int, won: list[int], given: Given) -> bool:
+        """A winner might, on that of an event which the case leaves out."""
+        if not self._optional:
+            return False
+        first, inputs = self._schema.output_slices[index].start, self._schema.inputs
+        return any(
+            inputs[i].name not in given for x in won for i in self._evaluator.negated(first + x)
+        )
+
+    def _completed(
+        self, outcome: _Outcome, index: int, won: list[int], values: FieldValues, certain: bool
+    ) -> _Outcome | None:
+        """With its cell, where that is a tie or an amount."""
+        output, (cell, status, scored, _) = self._schema.outputs[index], outcome
+        is_tie = len(won) > 1 and not output.gathers
+        if is_tie and (output.amounts or (self._evaluator.target.chances and not certain)):
+            return None
+        if is_tie:
+            cell = "|".join([output.values[position] for position in won])
+        elif output.amounts:
+            amounts = self._evaluator.amounts[index]
+            if output.adds and not certain:
+                return None
+            if amounts.fields and any(
+                is_blank(values[amounts.fields[x]]) for x in won if x in amounts.fields
+            ):
+                return _WAITING
+            cell = amounts.of_case(won, values)
+        return _Outcome(cell, status, scored, True)
+
+
+_WAITING = _Outcome(None, _INCOMPLETE, False, True)
 
 
 class _Scratch:
-    """The memory for one case: receptors, then scores, then the judge's findings."""
+    """The memory for one case: a cell for each mark, then scores, then the judge's findings."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
+    def __init__(self, evaluator: Evaluator, mark_count: int) -> None:
         self._engines = engines = evaluator.engines
-        # The cell after the last receptor takes the 1 of a "no", which sets no receptor.
-        cells = np.zeros(len(evaluator.schema.receptors) + 1, evaluator.dtype)
-        self.row: Any = cells.data
-        self.zeros, self._receptors = cells.copy().data, cells[:-1]
+        cells = np.zeros(mark_count, evaluator.dtype)
+        self._cells: Any = cells.data
+        self._zeros, self._receptors = cells.copy().data, cells[: len(evaluator.schema.receptors)]
         self.scores = np.zeros(len(engines.network.keep), np.float32)
-        self.score = engines.network.bound(self._receptors, self.scores)
-        self.score_uncertain: Callable[[], object] = (
-            self._bind_chances if engines.target.chances else self.score
-        )
-        findings = np.zeros(len(engines.judge.engine.keep))
-        self.judge, self.findings = engines.judge.engine.bound(self.scores, findings), findings.data
+        self._score = engines.network.bound(self._receptors, self.scores)
+        found = np.zeros(len(engines.judge.engine.keep))
+        self._judge, self._found = engines.judge.engine.bound(self.scores, found), found.data
+        self._fired: list[int] | None = None
 
-    def _bind_chances(self) -> object:
+    def findings(self, marks: Marks, levels: Levels | None = None) -> Findings:
+        cells, self._fired = self._cells, None
+        cells[:] = self._zeros
+        for mark in marks:
+            cells[mark] = 1.0
+        if levels:
+            for receptor, level in levels.items():
+                cells[receptor] = level
+            self._score_uncertain()
+        else:
+            self._score()
+        self._judge()
+        return self._found.tolist()
+
+    def fired(self) -> list[int]:
+        """The rules that do, in the certain case of the last findings."""
+        if self._fired is None:
+            run, scores = self._rules
+            run()
+            self._fired = (scores > 0).nonzero()[0].tolist()
+        return self._fired
+
+    @cached_property
+    def _rules(self) -> tuple[Callable[[], object], Array]:
+        scores = np.zeros(len(self._engines.rules.keep), np.float32)
+        return self._engines.rules.bound(self._receptors, scores), scores
+
+    @cached_property
+    def _score_uncertain(self) -> Callable[[], object]:
+        if not self._engines.target.chances:
+            return self._score
         chances = self._engines.chances
 
         def estimate() -> None:
             self.scores[:] = chances.run(self._receptors[None], threads=1)[0]
 
-        exact = not chances.estimated.any()
-        self.score_uncertain = (
-            chances.exact.bound(self._receptors, self.scores) if exact else estimate
+        return (
+            estimate
+            if chances.estimated.any()
+            else chances.exact.bound(self._receptors, self.scores)
         )
-        return self.score_uncertain()
-
-
-class _PlainReader:
-    """Writes receptors into a row of zeros, whose one spare cell at the end takes each "no"."""
-
-    def __init__(self, cases: CaseReader) -> None:
-        schema, optional = cases.schema, set(cases.optional)
-        self._values: dict[str, Any] = {}  # by input: its receptor for each value
-        self._events: dict[str, tuple[str, int]] = {}  # by event: its input and its receptor
-        for states, events in zip(cases.states, schema.input_slices, strict=True):
-            input = states.input
-            self._values[input.name] = receptors_by_value(states, events.start)
-            if input.read and not (input.kind is Kind.FLAG and input.exclusive):
-                for receptor, name in enumerate(input.receptors, events.start):
-                    self._events[name] = input.name, receptor
-                    self._events[schema.short_names[name]] = input.name, receptor
-        inputs = enumerate(schema.inputs)
-        self._required = {input.name for i, input in inputs if input.read and i not in optional}
-
-    def read(self, given: Given, row: Any) -> bool | None:
-        """Whether the case is certain, or None if it needs reading in full."""
-        values = self._values
-        try:
-            for name, value in given.items():
-                row[values[name][value]] = 1.0
-        except KeyError:
-            return self._read_confidences(given, row)
-        except (TypeError, AttributeError):
-            return None
-        return True if len(given) == len(values) or given.keys() >= self._required else None
-
-    def _read_confidences(self, given: Given, row: Any) -> bool | None:
-        valued, hedged, written, certain = set(), set(), set(), True
-        try:
-            for name, value in given.items():
-                if name in self._events and type(value) in _NUMBERS and 0 <= value <= 1:
-                    input, receptor = self._events[name]
-                    row[receptor] = value
-                    if receptor in written:
-                        return None
-                    written.add(receptor)
-                    if level := row[receptor]:
-                        certain = certain and level == 1 and input not in hedged
-                        hedged.add(input)
-                    elif input == name:
-                        hedged.add(input)
-                    elif input in given:
-                        return None
-                else:
-                    row[self._values[name][value]] = 1.0
-                    valued.add(name)
-        except (KeyError, TypeError):
-            return None
-        return certain if valued.isdisjoint(hedged) and valued | hedged >= self._required else None
-
-
-def receptors_by_value(states: States, start: int) -> Any:
-    """Maps the plainest spellings of an input's values to their receptors, or raises KeyError."""
-    input = states.input
-    if input.kind is Kind.GROUP:
-        return {value: start + position for position, value in enumerate(input.values)}
-    if input.kind is Kind.FLAG:
-        no = start + 1 if input.exclusive else -1
-        return {True: start, YES: start, False: no, NO: no}
-    return _ReceptorsByNumber(states, start)
-
-
-class _ReceptorsByNumber:
-    def __init__(self, states: States, start: int) -> None:
-        input = states.input
-        self._firsts, self._lasts = ([], []) if input.smooth or input.error else states.ends
-        self._whole, self._is_date = input.field.whole, input.field.type is Type.DATE
-        self._receptors = [start + position for position in input.ascending]
-
-    def __getitem__(self, number: Any) -> int:
-        if (
-            type(number) is not float
-            and isinstance(number, np.generic)
-            and number.dtype.kind in "iuf"
-        ):
-            # A narrow float is the decimal that it prints as.
-            is_narrow = number.dtype.kind == "f" and number.itemsize < 8
-            number = float(str(number)) if is_narrow else number.item()
-        fits = type(number) is float and (not self._whole or number.is_integer())
-        if self._is_date or not (fits or (type(number) is int and abs(number) < 2**53)):
-            raise KeyError(number)
-        return self.of_number(number)
-
-    def of_number(self, number: float) -> int:
-        rank = bisect_right(self._firsts, number) - 1
-        if rank >= 0 and number <= self._lasts[rank]:
-            return self._receptors[rank]
-        raise KeyError(number)

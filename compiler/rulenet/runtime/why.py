@@ -1,7 +1,8 @@
 """Which rules decided a row, or which blanks it is waiting for."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from functools import cached_property
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,26 @@ class Why:
         for output, needs in self.needs(evidence, answers).items():
             reasons[output][needs.rows] = "needs " + _joined(needs.needed, needs.names, ", ")
         return reasons
+
+    def of_case(self, output: int, won: list[int], fired: list[int]) -> str | None:
+        """The same for one certain case, from the values that win and the rules that fire."""
+        first, names = self._schema.output_slices[output].start, self._names
+        deciding: dict[int, list[str]] = {first + position: [] for position in won}
+        for rule in fired:
+            for decision in self._supported[rule]:
+                if (own := deciding.get(decision)) is not None and own[-1:] != [names[rule]]:
+                    own.append(names[rule])
+        is_cited = won and self._schema.outputs[output].policy is not Policy.REPORT
+        return "|".join(chain(*deciding.values())) if is_cited else None
+
+    @cached_property
+    def _supported(self) -> list[list[int]]:
+        """For each rule, the decisions that it can make win."""
+        decisions: list[list[int]] = [[] for _ in self._names]
+        for decision, rules in enumerate(self._support):
+            for rule in rules:
+                decisions[rule].append(decision)
+        return decisions
 
     def _telling(self, answers: Answers, output: int) -> Array:
         """The winners. An expected total without any is told by its likeliest entry."""

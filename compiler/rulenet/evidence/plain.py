@@ -1,0 +1,196 @@
+"""Reads a plainly spelled case without arrays. `evidence.case` reads all others, and finds faults.
+
+It finds *marks*: a receptor that is set, a yes/no input that is no, or a field that is blank.
+"""
+
+from bisect import bisect_right
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulenet.errors import RulenetError
+from rulenet.evidence.case import CaseReader, Given
+from rulenet.evidence.cells import BadCell
+from rulenet.evidence.names import DEVIATION
+from rulenet.evidence.states import computed
+from rulenet.expression import LARGEST_WHOLE, Scalars, Type
+from rulenet.schema import NO, YES, Kind
+
+Marks = list[int]
+Levels = dict[int, float]  # by receptor, the confidences that make a case uncertain
+FieldValues = dict[int, Any]  # of the fields that expressions read or give
+
+_WHOLE = frozenset({int, np.int64, np.int32, np.int16, np.int8})
+_FLOATS = frozenset({float, np.float64})
+_CONFIDENCES = _FLOATS | {int, bool}
+_NOTHING: dict[int, Any] = {}
+
+
+class _Table(NamedTuple):
+    """The marks of one input's plainest cells."""
+
+    numbers: frozenset[type] = frozenset()  # the types that are looked up among the edges
+    edges: list[float] = []  # noqa: RUF012
+    by_rank: list[int | None] = [None]  # noqa: RUF012
+    by_cell: dict[object, int] = {}  # noqa: RUF012
+
+
+_NO_TABLE = tuple(_Table())  # a plain tuple unpacks faster
+
+
+class PlainReader:
+    def __init__(self, cases: CaseReader) -> None:
+        self._cases, self._schema = cases, (schema := cases.schema)
+        self._inputs, first_no = schema.inputs, len(schema.receptors)
+        self.first_blank = first_no + len(schema.inputs)  # field i is blank at so much plus i
+        self.mark_count = self.first_blank + len(schema.fields)
+        self.marks = [  # of each state of each input
+            [*range(events.start, events.stop), *[first_no + index] * (not input.exclusive)]
+            for index, (input, events) in enumerate(
+                zip(schema.inputs, schema.input_slices, strict=True)
+            )
+        ]
+        self._blanks = list(range(self.first_blank, self.mark_count))
+        for index, states in enumerate(cases.states):
+            if states.input.blank_is_value:
+                self._blanks[index] = self.marks[index][states.blank]
+        self._tables = [self._table(index) for index in range(len(schema.inputs))]
+
+        taken, self._order = schema.plan(())
+        self._operands = {schema.fields[i].name: i for i in taken if i in schema.computed_with}
+        self._tested = {
+            input.name: index
+            for index, input in enumerate(schema.inputs)
+            if index not in schema.computed_with and index not in schema.sources
+        }
+        self._by_name: dict[str, Any] = {
+            name: tuple(self._tables[i]) for name, i in self._tested.items()
+        }
+        self._required = {n for n, i in self._tested.items() if schema.inputs[i].read}
+        self._required.difference_update(schema.inputs[i].name for i in cases.optional)
+        self._complete = -1 if self._order or self._operands else len(self._tested)
+        self._event = lru_cache(maxsize=2**14)(self._event_of)
+        # Nearer to 0 or 1 than this, a confidence may round to certainty.
+        is_narrow = np.dtype(cases.dtype) == np.float32
+        self._least, self._most = 1e-37 * is_narrow, 1 - 1e-7 * is_narrow
+
+    def _table(self, index: int) -> _Table:
+        input, marks = self._schema.inputs[index], self.marks[index]
+        by_cell: dict[object, int] = {None: self._blanks[index]}
+        if input.kind is Kind.FLAG:
+            by_cell |= {True: marks[0], YES: marks[0], False: marks[1], NO: marks[1]}
+        elif input.kind is Kind.GROUP:
+            for value in input.values:
+                with suppress(BadCell, ValueError):
+                    by_cell[value] = marks[int(self._cases.readers[index].value(value))]
+        if input.kind is not Kind.NUMBER:
+            return _Table(by_cell=by_cell)
+        edges, states = self._cases.states[index].steps(np.float64, within=LARGEST_WHOLE)
+        numbers = {Type.NUMBER: _WHOLE | _FLOATS, Type.INTEGER: _WHOLE}.get(input.field.type)
+        numbers = None if input.smooth or input.error else numbers
+        by_rank = [None, *(marks[state] if state >= 0 else None for state in states.tolist())]
+        return _Table(numbers or frozenset(), edges.tolist(), by_rank, by_cell)
+
+    def read(self, given: Given) -> tuple[Marks, Levels, FieldValues] | None:
+        """An undeclared event that is left out has no mark."""
+        marks, others, table = [], [], self._by_name.get
+        try:
+            for name, cell in given.items():
+                numbers, edges, by_rank, by_cell = table(name, _NO_TABLE)
+                mark = (
+                    by_rank[bisect_right(edges, cell)]
+                    if type(cell) in numbers
+                    else by_cell.get(cell)
+                )
+                if mark is None:
+                    others.append(name)
+                else:
+                    marks.append(mark)
+            if len(marks) == self._complete and not others:
+                return marks, _NOTHING, _NOTHING
+            if self._operands:
+                others = [name for name in others if name not in self._operands]
+            return self._read_others(given, others, marks)
+        except (LookupError, TypeError, AttributeError, RulenetError):
+            return None
+
+    def _read_others(
+        self, given: Given, names: list[str], marks: Marks
+    ) -> tuple[Marks, Levels, FieldValues]:
+        """Raises unless each key is an input's own name or an event's, and each cell is plain."""
+        levels: Levels = {}
+        raised, sure, event, least, most = set(), [], self._event, self._least, self._most
+        for name in names:
+            cell, (input, index, receptor) = given[name], event(name)
+            if receptor >= 0 and type(cell) in _CONFIDENCES and cell == cell:
+                if receptor in levels or input in given:
+                    raise LookupError
+                levels[receptor] = cell
+                if least < cell < most:
+                    raised.add(input)
+                else:
+                    sure.append((input, receptor))
+            elif input is not None or (isinstance(cell, str) and self._inputs[index].error):
+                raise LookupError
+            else:
+                self._mark(index, self._cases.certain_value(index, name, cell), marks, levels)
+        for input, receptor in sure:
+            if input is None or levels[receptor] not in (0, 1):
+                raise LookupError
+            if levels[receptor] == 0:
+                del levels[receptor]
+            elif input not in raised:
+                del levels[receptor]
+                marks.append(receptor)
+                raised.add(input)
+        if missing := self._required.difference(given, raised):
+            marks += sorted(self._blanks[self._tested[name]] for name in missing)
+        if self._complete >= 0:
+            return marks, levels, _NOTHING
+        read = self._cases.certain_value
+        values = {i: read(i, name, given.get(name)) for name, i in self._operands.items()}
+        values |= computed(self._schema, self._order, values, Scalars)
+        for index, value in values.items():
+            self._mark(index, value, marks, levels)
+        return marks, levels, values
+
+    def _event_of(self, name: str) -> tuple[str | None, int, int]:
+        """The name of a key's input unless it is the key, its position, and a receptor or −1."""
+        index, event = self._cases.key(name)
+        input = self._schema.inputs[index]
+        is_own = event is None and name == input.name
+        is_event = event not in (None, DEVIATION) and input.kind is not Kind.FLAG and input.read
+        if input.name not in self._tested or not (is_own or is_event):
+            raise LookupError
+        is_level = is_event or (input.read and not input.exclusive)
+        receptor = self.marks[index][event or 0] if is_level else -1
+        return None if is_own else input.name, index, receptor
+
+    def _mark(self, index: int, value: Any, marks: Marks, levels: Levels) -> None:
+        """`value` is a certain one of the field."""
+        if value is None or value != value:
+            marks.append(self._blanks[index])
+            return
+        if index >= len(self._tables):
+            return
+        (_, edges, by_rank, _), own, input = (
+            self._tables[index],
+            self.marks[index],
+            self._inputs[index],
+        )
+        if not edges:
+            value = self._cases.readers[index].position(value) if isinstance(value, str) else value
+            marks.append(own[int(1 - value if input.kind is Kind.FLAG else value)])
+            return
+        if (mark := by_rank[bisect_right(edges, value)]) is None:
+            raise LookupError
+        is_spread = (input.smooth or input.error) and input.read
+        for state, share in self._cases.states[index].shares(value) if is_spread else ():
+            if self._least < share < self._most:
+                levels[own[state]], mark = share, None
+            elif share:
+                raise LookupError
+        if mark is not None:
+            marks.append(mark)
