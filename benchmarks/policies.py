@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from timeit import timeit
 
 import duckdb
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 import rulenet
 from benchmarks import ordinary
 from benchmarks.harness import duration, race, rate, report, seconds, section
+from rulenet.engine import in_parallel
 
 ENGINES = ("in-memory", "streaming")
 
@@ -28,6 +30,22 @@ def in_polars(frame: pl.DataFrame, *columns: pl.Expr) -> list[Callable[[], pl.Da
     return [partial(query.collect, engine=engine) for engine in ENGINES]
 
 
+def merely(frame: pl.DataFrame, dtype: pl.DataType) -> list[Callable[[], object]]:
+    """Each thread reads its share of the columns' buffers, and writes its share of the labels."""
+    labels, picks = pl.Series(ordinary.VERDICTS, dtype=dtype), frame["defaulted"].cast(pl.UInt32)
+    views = frame["housing"].to_arrow(compat_level=pl.CompatLevel.newest()).buffers()[1]
+    buffers = [x.to_numpy().view(np.uint64) for x in frame.select(pl.col(pl.Float64))]
+    buffers.append(np.frombuffer(views, np.uint64))
+
+    def part(index: int, count: int) -> None:
+        for words in buffers:
+            np.array_split(words, count)[index].max()
+        labels[picks.slice(index * len(picks) // count, len(picks) // count)]
+
+    counts = 1, pl.thread_pool_size()
+    return [partial(in_parallel, partial(part, count=n), range(n), n) for n in counts]
+
+
 def credit(rows: int) -> None:
     model, frame = rulenet.compile(ordinary.CREDIT), ordinary.applicants(rows)
     for form, dtype in (("text", pl.String), ("Enum", pl.Enum(ordinary.VERDICTS))):
@@ -40,23 +58,18 @@ def credit(rows: int) -> None:
         race(f"{name} / Polars", rows, partial(ours, frame), in_polars(frame, chain), 2, rounds=15)
         few = frame.head(100)
         rivals = [*in_polars(few, chain), partial(few.select, chain)]
-        own, *theirs = seconds(partial(ours, few), *rivals, rounds=300)
-        detail = f"{duration(own)} / {duration(min(theirs))}"
+        calls = [partial(timeit, call, number=50) for call in (partial(ours, few), *rivals)]
+        own, *theirs = seconds(*calls, rounds=15)
+        detail = f"{duration(own / 50)} / {duration(min(theirs) / 50)}"
         report(f"{name}, 100 rows / Polars", min(theirs) / own, detail, 1)
 
-    def merely() -> None:
-        """Reads each number and each text's length, and writes a column of text."""
-        frame.select(pl.col(pl.Float64).max(), pl.col(pl.String).str.len_bytes().max())
-        labels[picks]
-
-    labels, picks = pl.Series(ordinary.VERDICTS), frame["defaulted"].cast(pl.UInt32)
-    own, least = seconds(partial(model.evaluate, frame), merely, rounds=15)
-    report(
-        "credit policy, time beside merely reading and writing",
-        own / least,
-        rate(rows, least),
-        at_most=1.3,
-    )
+        own, *least = seconds(partial(ours, frame), *merely(frame, dtype), rounds=15)
+        report(
+            f"{name}, time over merely reading and writing",
+            own / min(least),
+            rate(rows, min(least)),
+            at_most=1.3,
+        )
 
     gapped = ordinary.applicants(rows, blank=0.05)
     plain, blanks, why = seconds(

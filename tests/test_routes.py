@@ -17,7 +17,7 @@ from rulenet.engine import columns
 from rulenet.engine.index import Index
 from rulenet.evidence.scanner import Scanner
 from rulenet.logic.terms import Terms
-from rulenet.runtime import memo, routes, shortcut
+from rulenet.runtime import memo, routes, shortcut, table
 from rulenet.runtime.results import Options, result_row
 from rulenet.runtime.routes import Routes
 
@@ -115,6 +115,47 @@ def test_each_route_gives_the_evaluators_results(route, monkeypatch):
             assert found.schema == expected.schema
             assert found.equals(expected[rows]), text
     assert sum(found is not None for found in taken) > 20
+
+
+@pytest.mark.parametrize("by_tree", [False, True])
+def test_one_pass_gives_the_evaluators_results(by_tree, monkeypatch):
+    """On chunks, with blanks and odd spellings, and with situations that are not known yet."""
+    passed, in_one_pass, make = [], Routes.in_one_pass, Routes.__init__
+
+    def made(self, *given):
+        make(self, *given)
+        self._by_states.is_full = by_tree
+
+    monkeypatch.setattr(Routes, "__init__", made)
+    monkeypatch.setattr(
+        Routes, "in_one_pass", lambda *x: passed.append(in_one_pass(*x)) or passed[-1]
+    )
+    for name in ("ROWS_WORTH_BITS", "ROWS_WORTH_TREE", "NODES_WORTH_TREE"):
+        monkeypatch.setattr(routes, name, 1)
+    monkeypatch.setattr(table, "_ROWS_WORTH_THREAD", 200)
+    for seed, (text, cases) in enumerate(
+        [*map(random_tree, range(8)), *map(random_cases, (0, 2, 4))]
+    ):
+        model, options = rulenet.compile(text, TARGETS[seed % 3]), OPTIONS[seed % 4]
+        frame = pl.DataFrame(cases, infer_schema_length=None)
+        if "car" in frame:
+            frame[[0, 50, 100], "car"] = "CAB "
+        expected = [worked_out(model, case, **options) for case in frame.to_dicts()]
+        model.evaluate(frame[:-9], **options)
+        chunks = pl.concat([frame, frame[3:], frame, frame[::-1]], rechunk=False)
+        found = model.evaluate(chunks, **options, threads=2).to_dicts()
+        assert found == expected + expected[3:] + expected + expected[::-1], text
+    assert sum(columns is not None for columns in passed) > 10
+
+
+def test_a_bad_cell_in_one_pass_is_reported_at_its_row():
+    model = rulenet.compile("input car: van, bus\nif van then p otherwise q")
+    frame = pl.DataFrame({"car": ["van", "bus"] * 150_000})
+    frame[[170_001, 299_000], "car"] = "cab"
+    with pytest.raises(rulenet.RulenetError, match=r"row 170,?002"):
+        model.evaluate(frame, threads=3)
+    marked = model.evaluate(frame, on_error="mark")
+    assert marked["error"].is_not_null().arg_true().to_list() == [170_001, 299_000]
 
 
 @pytest.mark.parametrize("by_terms", [False, True])
@@ -244,7 +285,7 @@ def test_buffers_read_as_their_cells_do(text, cells, dtypes, monkeypatch):
 
     def slowly(frame):
         with monkeypatch.context() as patch:
-            patch.setattr(Scanner, "states", lambda *_: None)
+            patch.setattr(Scanner, "reads", lambda *_: False)
             patch.setattr(Scanner, "of_numbers", lambda *_: np.array([columns.MISSED]))
             return model.evaluate(frame, on_error="mark")
 
@@ -256,8 +297,8 @@ def test_buffers_read_as_their_cells_do(text, cells, dtypes, monkeypatch):
             expected = slowly(frame)
             for spans in ([(0, 400)], [(3, 0)], [(9, 1)], [(5, 131), (7, 0), (64, 64), (1, 399)]):
                 chunked, wanted = (
-                    pl.concat([table.slice(*span) for span in spans], rechunk=False)
-                    for table in (frame, expected)
+                    pl.concat([whole.slice(*span) for span in spans], rechunk=False)
+                    for whole in (frame, expected)
                 )
                 assert model.evaluate(chunked, on_error="mark").equals(wanted), (dtype, spans)
 
@@ -268,8 +309,8 @@ def test_a_sliced_arrow_table_reads_as_its_rows():
         {name: rules.random.choice([*INPUTS[name][1], None]) for name in rules.inputs}
         for _ in range(200)
     ]
-    model, table = rulenet.compile(rules.text), pa.Table.from_pylist(cases).slice(13, 170)
-    assert model.evaluate(table).to_pylist() == [worked_out(model, x) for x in cases[13:183]]
+    model, sliced = rulenet.compile(rules.text), pa.Table.from_pylist(cases).slice(13, 170)
+    assert model.evaluate(sliced).to_pylist() == [worked_out(model, x) for x in cases[13:183]]
 
 
 @pytest.mark.parametrize("bits", [4, 17, 18, 64])

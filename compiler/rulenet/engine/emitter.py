@@ -117,17 +117,17 @@ class Value:
         mask = ir.VectorType(INDEX, len(lanes))(list(lanes))
         return self._new(self.builder.shuffle_vector(self.ir, other.ir, mask))
 
-    def convert(self, target: ir.Type) -> "Value":
-        """The same numbers in another type. Integers are unsigned."""
+    def convert(self, target: ir.Type, signed: bool = False) -> "Value":
+        """The same numbers in another type."""
         element = getattr(target, "element", target)
         if element == self._element:
             return self
         if self.is_float:
             name = "fpext" if isinstance(element, ir.DoubleType) else "fptrunc"
         elif isinstance(element, ir.IntType):
-            name = "zext" if element.width > self._element.width else "trunc"
+            name = "trunc" if element.width < self._element.width else "sext" if signed else "zext"
         else:
-            name = "uitofp"
+            name = "sitofp" if signed else "uitofp"
         return self._new(getattr(self.builder, name)(self.ir, target))
 
     def count_bits(self) -> "Value":
@@ -185,7 +185,7 @@ class Variable:
 
 
 @contextmanager
-def loop(start: Value | int, stop: Value, step: int = 1) -> Iterator[Value]:
+def loop(start: Value | int, stop: Value, step: Value | int = 1) -> Iterator[Value]:
     """`for index in range(start, stop, step)`."""
     builder, first = stop.builder, stop.like(start)
     before = builder.block

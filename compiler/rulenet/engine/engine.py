@@ -1,11 +1,10 @@
 """Feeds arrays to the kernel."""
 
 import ctypes
-import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,6 +13,7 @@ from rulenet.engine import jit
 from rulenet.engine.instructions import BITS, NUMBERS
 from rulenet.engine.kernel import CACHE_LINE, Generator, Job, Shape, kernel
 from rulenet.engine.schedule import Schedule
+from rulenet.engine.threads import core_count, in_parallel
 from rulenet.engine.unplanned import in_order, too_large_to_plan
 from rulenet.errors import RulenetError
 from rulenet.network import Array, Network
@@ -21,9 +21,6 @@ from rulenet.network import Array, Network
 _FEW_ROWS = 4  # up to here, a tile one row wide is quicker than padding a wide one
 _WORK_PER_THREAD = 2**26  # instructions × rows, a few milliseconds
 WORK_WORTH_PHRASES = 2**27
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class OutOfRange(RulenetError):
@@ -174,22 +171,3 @@ class Engine:
         call = partial(kernel(shape), ctypes.addressof(job))
         vars(call)["memory"] = job, program, slots, source, result
         return call
-
-
-def core_count(threads: int | None = None) -> int:
-    """The threads asked for, or else the cores that this process may use."""
-    if threads is None:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
-    if threads < 1:
-        raise RulenetError(f"threads must be at least 1, not {threads}")
-    return threads
-
-
-def in_parallel(work: Callable[[T], R], parts: Sequence[T], threads: int) -> list[R]:
-    if threads == 1 or len(parts) == 1:
-        return [work(part) for part in parts]
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, parts))

@@ -58,5 +58,5 @@ def compile_module(module: ir.Module, cpu: Cpu, arguments: int = 1) -> Callable[
     owner.finalize_object()
     address = owner.get_function_address(ENTRY)
     function = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_int64] * arguments)(address)
-    function.owner = owner  # type: ignore[attr-defined]  # the code lives as long as its owner
+    vars(function).update(address=address, owner=owner)  # the code lives as long as its owner
     return function

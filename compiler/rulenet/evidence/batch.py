@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from rulenet.engine import columns
+from rulenet.engine.packing import to_bits
 from rulenet.evidence.states import BLANK_STATE
 from rulenet.network import TINY, Array
 from rulenet.schema import Run, Schema
@@ -34,7 +34,7 @@ def receptor_bits(schema: Schema, states: Iterable[tuple[int, Array]], rows: int
     bits = np.zeros((len(schema.receptors), -(-rows // 64) * 8), np.uint8)
     for index, column in states:
         events, column = bits[schema.input_slices[index]], np.ascontiguousarray(column[:rows])
-        columns.to_bits(column.dtype)(
+        to_bits(column.dtype)(
             column.ctypes.data, len(column), events.ctypes.data, bits.strides[0], len(events)
         )
     return bits.view(np.uint64).T
@@ -64,12 +64,13 @@ class Rows(NamedTuple):
     height: int
     values: Values = _NO_VALUES
     errors: Array | None = None  # for each row, what is wrong with it or None, if any has a fault
+    is_whole: bool = False  # it is known that each reading is of states, and that none is blank
 
     def take(self, rows: Array | slice) -> "Rows":
         readings = {index: reading[..., rows] for index, reading in self.readings.items()}
         height = len(range(self.height)[rows] if isinstance(rows, slice) else rows)
         errors = None if self.errors is None else self.errors[rows]
-        return Rows(readings, height, self.values.take(rows), errors)
+        return Rows(readings, height, self.values.take(rows), errors, self.is_whole)
 
     def batches(self, size: int) -> list["Rows"]:
         if self.height <= size:

@@ -5,7 +5,7 @@ A `Scanner` or polars reads the plain cells. Each distinct other spelling goes o
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ from rulenet.evidence.cells import (
     text_of,
 )
 from rulenet.evidence.names import DEVIATION, Layout
-from rulenet.evidence.scanner import Scanner, none_missed
+from rulenet.evidence.scanner import Scan, Scanner, none_missed
 from rulenet.evidence.states import (
     Reject,
     States,
@@ -101,19 +101,27 @@ class FrameReader:
         self._states = {i: States(schema.inputs[i]) for i in indices if i < len(schema.inputs)}
         types = {n: schema.fields[i].type for n, (i, event) in layout.items() if event is None}
         self._types = types
+        widest = np.result_type(np.int8, *{states.dtype for states in self._states.values()})
         self._scanners = {
-            index: Scanner(self._readers[index], states)
+            index: Scanner(self._readers[index], states, widest)
             for index, states in self._states.items()
             if not (states.input.smooth or states.input.error)
         }
+        read = {index for index, input in enumerate(schema.inputs) if input.read}
         self._scanned = {
             name: index
-            for name, (index, event) in layout.items()
+            for name, (index, event) in sorted(
+                layout.items(), key=lambda x: (x[1].field not in read, x[1].field)
+            )
             if event is None
             and index in self._scanners
             and len(self._layout[index]) == 1
             and (index not in schema.computed_with or types[name] in (Type.GROUP, Type.FLAG))
         }
+
+        self._is_plain = (
+            bool(read) and not schema.computed_with and read <= {*self._scanned.values()}
+        )
 
     def is_narrow(self, frame: pl.DataFrame) -> bool:
         """No column can hold confidences in more than a few events, as `94±2` could."""
@@ -133,17 +141,16 @@ class FrameReader:
         With `mark`, a bad cell is no error, but is noted and read as a blank.
         """
         schema, faults, readings, values = self._schema, Faults(), {}, {}
-        cells, scanned = dict(zip(frame.columns, frame.get_columns(), strict=True)), {}
-        height = len(frame)
-        for name, index in self._scanned.items():
-            if (states := self._scanners[index].states(cells[name], height)) is None:
-                continue
-            if none_missed(states) and index not in schema.computed_with:
-                readings[index] = states
+        height, scanned, is_whole = len(frame), {}, False
+        for name, states, least in self._scanned_states(frame):
+            if least > MISSED and self._scanned[name] not in schema.computed_with:
+                readings[self._scanned[name]] = states
+                is_whole = least >= 0 and (is_whole or len(readings) == 1)
             else:
                 scanned[name] = states
         if len(readings) == len(self._layout) and not self._order:
-            return Rows(readings, height)
+            return Rows(readings, height, is_whole=is_whole)
+        cells = dict(zip(frame.columns, frame.get_columns(), strict=True))
         rest = {index: names for index, names in self._layout.items() if index not in readings}
         left = {name: cells[name] for name in self.names if self._scanned.get(name) not in readings}
         columns = self._columns(left, scanned, faults)
@@ -177,6 +184,31 @@ class FrameReader:
                 readings[index] = self._reading(index, own, None, raise_first)
         kept = {index: self._kept(index, own) for index, own in values.items()}
         return Rows(readings, height, Values(kept, self._order), faults.messages(height))
+
+    def _scanned_states(self, frame: pl.DataFrame) -> Iterable[tuple[str, Array, int]]:
+        """The columns of a type that a `Scanner` reads, their states, and the least of those."""
+        if not (names := self._scannable(frame)):
+            return ()
+        states = self._scan(frame, names).states()
+        return zip(names, states, states.min(axis=1, initial=0).tolist(), strict=True)
+
+    def whole_scan(self, frame: pl.DataFrame) -> Scan | None:
+        """If all that is read can be scanned. The inputs that rules read come first, in order."""
+        if not self._is_plain or len(names := self._scannable(frame)) < len(self.names):
+            return None
+        return self._scan(frame, names)
+
+    def _scannable(self, frame: pl.DataFrame) -> list[str]:
+        dtypes = dict(zip(frame.columns, frame.dtypes, strict=True))
+        return [
+            name
+            for name, index in self._scanned.items()
+            if self._scanners[index].reads(dtypes[name])
+        ]
+
+    def _scan(self, frame: pl.DataFrame, names: list[str]) -> Scan:
+        own = frame if names == frame.columns else pl.DataFrame(list(map(frame.get_column, names)))
+        return Scan([self._scanners[self._scanned[name]] for name in names], own)
 
     def _columns(
         self, given: dict[str, pl.Series], scanned: dict[str, Array], faults: Faults

@@ -3,25 +3,28 @@
 Its tables are what `evidence.cells` and `evidence.states` make of sample cells.
 """
 
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from ctypes import memset
 from functools import cached_property
+from struct import pack
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from rulenet.engine import columns
-from rulenet.engine.columns import MISSED, address
+from rulenet.engine.columns import MISSED
 from rulenet.engine.index import Index
-from rulenet.evidence.arrow import Chunk, chunks
+from rulenet.engine.loops import Step, address, interleave, run
+from rulenet.errors import RulenetError
+from rulenet.evidence.arrow import VIEWS, Chunk, chunks
 from rulenet.evidence.cells import BadCell, FieldReader
 from rulenet.evidence.states import States
 from rulenet.expression import Type
 from rulenet.network import Array
 
 _TRUTHS = ("yes", "no", "Yes", "No", "true", "false", "True", "False", "TRUE", "FALSE", *"10tf")
-_VIEWS, _VIEW_BYTES, _BITS = b"vu", 16, b"b"
+_VIEW_BYTES, _BITS = 16, b"b"
 _NUMBERS: dict[bytes, np.dtype[Any]] = {  # by Arrow's format
     **{letter.encode(): np.dtype(f"i{2**i}") for i, letter in enumerate("csil")},
     **{letter.encode(): np.dtype(f"u{2**i}") for i, letter in enumerate("CSIL")},
@@ -40,6 +43,38 @@ def none_missed(states: Array) -> bool:
     return not len(states) or states[states.argmin()] > MISSED  # `min` takes longer to call
 
 
+class Scan(NamedTuple):
+    """The columns of a frame that scanners read."""
+
+    scanners: list["Scanner"]
+    frame: pl.DataFrame  # with a column for each
+
+    def states(self) -> Array:
+        """(columns, rows)"""
+        states = np.empty((len(self.scanners), self.frame.height), self.scanners[0].dtype)
+        for _, rows, steps in self._runs(states, advancing=True):
+            interleave(steps, rows, rows)
+        return states
+
+    def through(self, tile: Array, then: Callable[[int], list[Step]]) -> None:
+        """Fills a (columns, rows) tile with states again and again, and runs further steps on it.
+
+        `then` gives those for the rows from a first one on.
+        """
+        for first, rows, steps in self._runs(tile, advancing=False):
+            interleave(steps + then(first), rows, tile.shape[1])
+
+    def _runs(self, states: Array, advancing: bool) -> Iterator[tuple[int, int, list[Step]]]:
+        first, stride = 0, states.strides[0]
+        for own in chunks(self.frame):
+            steps, tables = list[Step](), list[Array]()
+            out = address(states) + first * states.itemsize * advancing
+            for place, (scanner, chunk) in enumerate(zip(self.scanners, own, strict=True)):
+                steps += scanner.steps(chunk, out + place * stride, tables)
+            yield first, own[0].rows, steps
+            first += own[0].rows
+
+
 class _Edges(NamedTuple):
     """The arguments of `columns.ranges`."""
 
@@ -51,8 +86,8 @@ class _Edges(NamedTuple):
 class Scanner:
     """For an input whose plain values are certain. Any other cell is `MISSED`."""
 
-    def __init__(self, reader: FieldReader, states: States) -> None:
-        self._reader, self._states, self._dtype = reader, states, np.dtype(states.dtype)
+    def __init__(self, reader: FieldReader, states: States, dtype: np.dtype[Any]) -> None:
+        self._reader, self._states, self.dtype = reader, states, dtype
         self._edges: dict[int, _Edges] = {}
         kind = reader.field.type
         ends = np.array([span[:2] for span in states.input.ranges])
@@ -65,21 +100,12 @@ class Scanner:
             Type.DATE: frozenset({pl.Date}),
         }.get(kind, numeric)
 
-    def states(self, cells: pl.Series, rows: int) -> Array | None:
-        """None for a type of column that it does not read."""
-        if type(cells.dtype) not in self._types:
-            return None
-        states = np.empty(rows, self._dtype)
-        out = address(states)
-        for chunk in chunks(cells, rows):
-            if not self._scan(chunk, out):
-                return None
-            out += chunk.rows * states.itemsize
-        return states
+    def reads(self, dtype: pl.DataType) -> bool:
+        return type(dtype) in self._types
 
     def of_numbers(self, numbers: Array) -> Array:
-        numbers, states = np.ascontiguousarray(numbers), np.empty(len(numbers), self._dtype)
-        self._ranges(numbers.dtype, address(numbers), len(numbers), address(states))
+        numbers, states = np.ascontiguousarray(numbers), np.empty(len(numbers), self.dtype)
+        run(self._ranges(numbers.dtype, address(numbers), address(states)), len(numbers))
         return states
 
     def values(self, states: Array) -> Array:
@@ -88,39 +114,46 @@ class Scanner:
         values[self._states.blank] = np.nan
         return (1 - values if self._reader.field.type is Type.FLAG else values).take(states)
 
-    def _scan(self, chunk: Chunk, out: int) -> bool:
-        format, rows, first, cells, validity, texts, dictionary = chunk
-        dtype = self._dtype
+    def steps(self, chunk: Chunk, out: int, tables: list[Array]) -> list[Step]:
+        """They write the chunk's states to `out`, as long as what it adds to `tables` lives."""
+        format, _, first, cells, validity, _, dictionary = chunk
         if dictionary is not None:
-            table = np.full(dictionary.rows + 1, MISSED, dtype)
-            if dictionary.format != _VIEWS or not self._scan(dictionary, address(table)):
-                return False
-            source = _NUMBERS[format]
-            columns.translated(source, dtype, dictionary.rows <= columns.FEW_ENTRIES)(
-                cells + first * source.itemsize, rows, out, address(table), dictionary.rows
-            )
-        elif format == _VIEWS:
-            index, states = self._spellings
-            views = cells + first * _VIEW_BYTES
-            columns.texts(dtype)(
-                views, rows, out, texts, validity, first, index.address, address(states)
-            )
+            tables.append(table := np.full(dictionary.rows + 1, MISSED, self.dtype))
+            for step in self.steps(dictionary, place := address(table), tables):
+                run(step, dictionary.rows)
+            source, is_few = _NUMBERS[format], dictionary.rows <= columns.FEW_ENTRIES
+            translated = columns.translated(source, self.dtype, is_few)
+            step = translated, cells + first * source.itemsize, out, place, dictionary.rows
+        elif format == VIEWS:
+            step = self._texts(chunk, out)
         elif format == _BITS:
-            memset(out, 0, rows * dtype.itemsize)
-            columns.unset(dtype)(cells, first, rows, out, 1)
+            step = columns.unset(self.dtype, True), cells, out, first, 1
         elif format in _NUMBERS:
-            self._ranges(_NUMBERS[format], cells + first * _NUMBERS[format].itemsize, rows, out)
+            step = self._ranges(_NUMBERS[format], cells + first * _NUMBERS[format].itemsize, out)
         else:
-            return False
+            raise RulenetError(f"polars handed over a column in the unknown format {format!r}")
         if validity:
-            columns.unset(dtype)(validity, first, rows, out, self._states.blank)
-        return True
+            return [
+                step,
+                (columns.unset(self.dtype, False), validity, out, first, self._states.blank),
+            ]
+        return [step]
 
-    def _ranges(self, source: np.dtype[Any], cells: int, rows: int, out: int) -> None:
+    def _texts(self, chunk: Chunk, out: int) -> Step:
+        (index, table), views = self._spellings, chunk.cells + chunk.first * _VIEW_BYTES
+        if index is None:
+            return columns.short_texts(self.dtype), views, out, address(table), len(table)
+        buffers = chunk.texts, chunk.validity, chunk.first
+        return columns.texts(self.dtype), views, out, *buffers, index.address, address(table)
+
+    def _ranges(self, source: np.dtype[Any], cells: int, out: int) -> Step:
         size = 4 if source.char == "f" else 8
         edges = self._edges.get(size) or self._edges.setdefault(size, self._edges_of(size))
-        columns.ranges(source, self._dtype, self._whole, edges.steps)(
-            cells, rows, out, *edges.arguments
+        return (
+            columns.ranges(source, self.dtype, self._whole, edges.steps),
+            cells,
+            out,
+            *edges.arguments,
         )
 
     def _edges_of(self, size: int) -> _Edges:
@@ -134,16 +167,25 @@ class Scanner:
         return _Edges(steps, arguments, (edges, states))
 
     @cached_property
-    def _spellings(self) -> tuple[Index, Array]:
-        """The 64-bit hashes of the known spellings, and their states with `MISSED` after them."""
+    def _spellings(self) -> tuple[Index | None, Array]:
+        """The table of `columns.short_texts`, or the index and the states of `columns.texts`."""
         reader, values = self._reader, {}
         for spelling in (*(_TRUTHS if reader.field.type is Type.FLAG else reader.input.values), ""):
             with suppress(BadCell):
                 values[spelling] = reader.value(spelling)
+        states, texts = (
+            self._states.reading(np.array(list(values.values()), float)),
+            list(map(str.encode, values)),
+        )
+        if len(texts) <= columns.few_texts() and max(map(len, texts), default=0) <= columns.INLINE:
+            entries = (
+                pack("=I12sq", len(x), x, state)
+                for x, state in zip(texts, states.tolist(), strict=True)
+            )
+            return None, np.frombuffer(bytearray().join(entries), np.int64).reshape(-1, 3)
         hashes, done = np.empty(len(values), np.uint64), 0
-        for chunk in chunks(pl.Series(list(values), dtype=pl.String), len(values)):
+        for [chunk] in chunks(pl.Series(list(values), dtype=pl.String).to_frame()):
             views, out = chunk.cells + chunk.first * _VIEW_BYTES, address(hashes[done:])
-            columns.texts(None)(views, chunk.rows, out, chunk.texts, 0, 0, 0, 0)
+            columns.texts(None)(0, chunk.rows, views, out, chunk.texts, 0, 0, 0, 0)
             done += chunk.rows
-        states = self._states.reading(np.array(list(values.values()), float))
-        return Index(hashes), np.append(states, MISSED).astype(self._dtype)
+        return Index(hashes), np.append(states, MISSED).astype(self.dtype)

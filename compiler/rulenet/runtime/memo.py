@@ -19,7 +19,7 @@ _ROWS_WORTH_MASKS = 2**14
 Columns = list[pl.Series]
 
 
-class _Known:
+class Known:
     """The results of some situations, by their keys. They never change, so threads share them."""
 
     def __init__(self, keys: Array, columns: Columns) -> None:
@@ -39,6 +39,15 @@ class _Known:
             else None
             for x in self.columns
         ]
+
+    def has_all(self, situations: Array) -> bool:
+        return bool(situations[situations.argmax()] < len(self.index))
+
+    def picked_but_for(self, situations: Array, odd: Array, others: Columns) -> Columns:
+        """The `odd` rows get the `others`. It overwrites their situations."""
+        situations[odd] = np.arange(len(odd)) + len(self.index)
+        picks = pl.Series(situations)
+        return [column[picks] for column in joined([self.columns, others])]
 
     def picked(self, situations: Array) -> Columns:
         """Slices share a column that never varies, which spares writing to fresh memory."""
@@ -63,22 +72,22 @@ class Memo:
 
     def __init__(self, work_out: Callable[[Rows], Columns]) -> None:
         self._work_out, self._learning = work_out, Lock()
-        self._known, self.is_full = _Known(np.zeros(0, np.uint64), []), False
+        self.known, self.is_full = Known(np.zeros(0, np.uint64), []), False
 
     def results(self, rows: Rows, keys: Array) -> Columns | None:
         """None if the rows are too varied to be remembered."""
-        known = self._known
+        known = self.known
         situations = known.index.positions(keys)
-        if situations[situations.argmax()] == len(known.index):
+        if not known.has_all(situations):
             with self._learning:
                 if not self._learn(rows, keys):
                     return None
-                known = self._known
+                known = self.known
             situations = known.index.positions(keys)
         return known.picked(situations)
 
     def _learn(self, rows: Rows, keys: Array) -> bool:
-        index, columns = self._known.index, self._known.columns
+        index, columns = self.known.index, self.known.columns
         if not len(new := np.flatnonzero(index.positions(keys) == len(index))):
             return True
         if self.is_full or len(index) > _COPIED_PER_ROW * rows.height:
@@ -89,7 +98,7 @@ class Memo:
             self.is_full = True
             return False
         found = self._work_out(rows.take(firsts))
-        self._known = _Known(
+        self.known = Known(
             np.append(index.keys, keys[firsts]), joined([columns, found] if columns else [found])
         )
         return True

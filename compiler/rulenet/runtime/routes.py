@@ -4,6 +4,8 @@ Rows are looked up by the states of their inputs. Where those vary too much, the
 their leaf if the rules are a tree, or else the logic runs on one bit a row and each output is
 looked up by the decisions that hold. What is left, and one row for each new situation, goes to the
 evaluator, which alone says what the results are.
+
+Where the columns allow it, the first two routes are one pass from their buffers to the situations.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,9 +17,11 @@ import numpy as np
 import polars as pl
 
 from rulenet.engine import Engine
-from rulenet.engine.columns import weighted_bits, weighted_states
-from rulenet.engine.walker import Walker
+from rulenet.engine.loops import address, run
+from rulenet.engine.packing import keying, spoiling, weighted_bits
+from rulenet.engine.walker import BLOCK, Walker
 from rulenet.evidence.batch import Rows, receptor_bits, rows_per_batch
+from rulenet.evidence.scanner import Scan
 from rulenet.evidence.states import BLANK_STATE
 from rulenet.logic.formula import Budget, Formula, TooLarge
 from rulenet.logic.partition import Cutter
@@ -33,6 +37,8 @@ ROWS_WORTH_BITS = 2**12
 ROWS_WORTH_TREE = 2**20  # so far, since finding the tree takes about as long as their bits do
 NODES_WORTH_TREE = 2**8
 _STEPS_PER_OPERAND, _MOST_ENTRIES, _DEEPEST = 50, 2**22, 64
+_ROWS_PER_TILE = 2 * BLOCK
+_ROWS_FIRST = 2**13  # that teach an empty memo the common situations
 _BITS_PER_BATCH = 2**26  # rows × receptors
 _SCALE_WEIGHT = np.uint64(0x9E3779B97F4A7C15)
 
@@ -49,11 +55,42 @@ class Routes:
         radices = [schema.inputs[i].states + 1 for i in self._read] + [3] * len(self._operands)
         self._weights, self._by_states = _weights(radices), Memo(self._by_logic)
         self._names: list[str] = []  # of the columns, once there have been any
-        self._by_leaves, self._rows_seen = Memo(self._worked_out), 0
+        self._by_leaves, self._rows_seen, self._is_tree_due = Memo(self._worked_out), 0, False
         self._on_bits = not any(
             output.gathers and not all(amount.is_constant for amount in output.amounts)
             for output in schema.outputs
         )
+
+    def may_pass(self, rows: int) -> bool:
+        return not self._by_states.is_full or self._walker_for(rows) is not None
+
+    def in_one_pass(self, scan: Scan, read: Callable[[pl.DataFrame], Rows]) -> Columns | None:
+        """From the buffers straight to known situations. None unless nearly all rows are in one.
+
+        The other rows are `read`, and take the usual routes.
+        """
+        frame, rows = scan.frame, scan.frame.height
+        walker = self._walker_for(rows) if self._by_states.is_full else None
+        memo = self._by_leaves if walker else self._by_states
+        if not (memo.is_full or len(memo.known.index)) and rows > 4 * _ROWS_FIRST:
+            self.results(read(frame.head(_ROWS_FIRST)))
+        if memo.is_full or not len((known := memo.known).index):
+            return None
+        tile = np.zeros((1 + len(scan.scanners), _ROWS_PER_TILE), scan.scanners[0].dtype)
+        states = tile[1:]  # after the walker's column of zeros
+        keys = np.empty(_ROWS_PER_TILE, np.uint32 if walker else self._weights.dtype)
+        steps = [
+            walker.walking(tile, keys) if walker else keying(states, self._weights, keys),
+            spoiling(states, 0 if walker else BLANK_STATE, keys),
+        ]
+        situations = np.empty(rows, np.uint32)
+        out = address(situations)
+        scan.through(states, lambda first: [*steps, known.index.finding(keys, out + 4 * first)])
+        if known.has_all(situations):
+            return known.picked(situations)
+        if len(odd := np.flatnonzero(situations == len(known.index))) > rows // 4:
+            return None
+        return known.picked_but_for(situations, odd, self.results(read(frame[odd])))
 
     def results(self, rows: Rows) -> Columns:
         readings = [rows.readings.get(index) for index in self._read]
@@ -66,15 +103,21 @@ class Routes:
             given = field in rows.values.columns
             marks = rows.values.is_blank(field) if given else np.full(rows.height, -1)
             states.append(marks.astype(np.int8))
-        keys = weighted_states(states, self._weights, rows.height)
+        stacked = np.array(states, None if states else np.int8)
+        keys = np.empty(rows.height, self._weights.dtype)
+        run(keying(stacked, self._weights, keys), rows.height)
         return self._by_states.results(rows, keys) or self._by_logic(rows)
+
+    def _walker_for(self, rows: int) -> Walker | None:
+        self._is_tree_due |= self._rows_seen + rows >= ROWS_WORTH_TREE
+        return self._walker if self._is_tree_due and not self._by_leaves.is_full else None
 
     def _by_logic(self, rows: Rows) -> Columns:
         if rows.height < ROWS_WORTH_BITS or not self._evaluator.target.crisp:
             return self._worked_out(rows)
-        self._rows_seen += rows.height
-        if self._rows_seen >= ROWS_WORTH_TREE and self._walker and not self._by_leaves.is_full:
-            return self._by_tree(self._walker, rows) or self._worked_out(rows)
+        walker, self._rows_seen = self._walker_for(rows.height), self._rows_seen + rows.height
+        if walker:
+            return self._by_tree(walker, rows) or self._worked_out(rows)
         if not self._on_bits:
             return self._worked_out(rows)
         size = max(ROWS_WORTH_BITS, _BITS_PER_BATCH // (len(self._schema.receptors) + 1))
@@ -82,7 +125,13 @@ class Routes:
         return joined(parts, rechunk=False) if parts[1:] else parts[0]
 
     def _by_tree(self, walker: Walker, rows: Rows) -> Columns | None:
-        leaves = walker.walk((rows.readings[index] for index in walker.inputs), rows.height)
+        readings = [rows.readings[index] for index in self._read]
+        leaves = np.empty(-(-rows.height // BLOCK) * BLOCK, np.uint32)
+        states = np.zeros(
+            (1 + len(readings), len(leaves)), np.result_type(*{x.dtype for x in readings})
+        )
+        np.stack(readings, out=states[1:, : rows.height])
+        run(walker.walking(states, leaves), rows.height)
         return self._but_for(
             self._with_blanks(rows), rows, lambda own, at: self._by_leaves.results(own, leaves[at])
         )
@@ -108,7 +157,7 @@ class Routes:
 
     def _with_blanks(self, rows: Rows) -> Array:
         mask = np.zeros(rows.height, bool)
-        for index in self._read:
+        for index in () if rows.is_whole else self._read:
             if (states := rows.readings[index]).min() < 0:
                 mask |= states == BLANK_STATE
         return mask
@@ -139,8 +188,9 @@ class Routes:
     @cached_property
     def _walker(self) -> Walker | None:
         """If the rules are a decision tree, in each leaf of which each rule holds or fails."""
-        rulebase = self._evaluator.compiled.rulebase
-        if self._schema.reported or len(rulebase.nodes) < NODES_WORTH_TREE:
+        if self._schema.reported or not self._evaluator.target.crisp:
+            return None
+        if len((rulebase := self._evaluator.compiled.rulebase).nodes) < NODES_WORTH_TREE:
             return None
         nodes = [*rulebase.decisions, *rulebase.undecided, *(rule.node for rule in rulebase.rules)]
         widths = [input.states for input in self._schema.inputs]
@@ -152,9 +202,13 @@ class Routes:
             return None
         if sum(widths[cut[0]] for cut in cuts if cut) > _MOST_ENTRIES:
             return None
-        walker = Walker(cuts, widths)
-        fits = walker.depth <= _DEEPEST and set(walker.inputs).issubset(self._read)
-        return walker if fits else None
+        columns = {input: column for column, input in enumerate(self._read)}
+        if not all(cut[0] in columns for cut in cuts if cut):
+            return None
+        walker = Walker(
+            [cut and (columns[cut[0]], cut[1]) for cut in cuts], [widths[i] for i in self._read]
+        )
+        return walker if walker.depth <= _DEEPEST else None
 
     @cached_property
     def _logic(self) -> tuple[Engine, list["_Output"]]:
@@ -231,7 +285,7 @@ def _weights(radices: Sequence[int]) -> Array:
     """Those of the digits of a key. If 64 bits cannot hold it, they are random and it is a hash."""
     if len(radices) <= 64:
         *places, count = 1, *accumulate(radices, mul)
-        if count <= 2**64:
-            return np.array(places, np.min_scalar_type(max(count, 2**16) - 1))
+        if count < 2**64:  # no key has every bit set
+            return np.array(places, np.min_scalar_type(max(count, 2**15)))
     weights: Array = np.random.PCG64(0).random_raw(len(radices))
     return weights

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rulenet.engine import core_count, in_parallel
-from rulenet.errors import RulenetError, listing, suggestion
-from rulenet.evidence.batch import Evidence, rows_per_batch
+from rulenet.errors import CellError, RulenetError, listing, suggestion
+from rulenet.evidence.batch import Evidence, Rows, rows_per_batch
 from rulenet.evidence.frame import FrameReader
 from rulenet.evidence.names import absent_fields, layout_of
+from rulenet.evidence.scanner import Scan
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.results import Answers, Options, Status
@@ -21,6 +23,7 @@ from rulenet.schema import Schema
 from rulenet.tables.frames import headers_of, like, to_polars
 
 _ROWS_PER_SLICE, _CELLS_PER_SLICE = 2**18, 2**23  # where each column is read as one value a row
+_ROWS_WORTH_THREAD, _ROWS_PER_PASS = 2**16, 2**20
 
 
 @dataclass
@@ -59,6 +62,9 @@ class Tally:
     @property
     def mean_payoff(self) -> float | None:
         return self.payoff_total / self.payoff_rows if self.payoff_rows else None
+
+
+_Part = tuple[pl.DataFrame, Tally | None]
 
 
 class Evaluation:
@@ -132,42 +138,81 @@ class Evaluation:
             frame = frame.hstack(
                 [pl.Series(name, [None] * len(frame), pl.String) for name in self._absent]
             )
-        rows, before = len(frame), self.tally.rows if before is None else before
-        size = rows_per_batch(self._evaluator.schema)
-        if rows > size and not self._summary and self._reader.is_narrow(frame):
-            longest = max(size, min(_ROWS_PER_SLICE, _CELLS_PER_SLICE // (frame.width + 1)))
-            slices = -(-rows // (longest * self._threads)) * self._threads
-            size = max(size, -(-rows // slices))
-        parts = in_parallel(
-            lambda start: self._slice(
-                frame.slice(start, size) if rows > size else frame, before + start + 1
-            ),
-            range(0, max(rows, 1), size),
-            self._threads,
-        )
+        rows, first_row = frame.height, 1 + (self.tally.rows if before is None else before)
+        may_pass = rows and not self._summary and self._routes.may_pass(rows)
+        if scan := may_pass and self._reader.whole_scan(frame):
+            schema = self._evaluator.schema
+            width = 4 * len(schema.outputs) + self._options.scores * len(schema.decisions)
+            size = self._share(
+                rows, _ROWS_WORTH_THREAD, min(_ROWS_PER_PASS, _CELLS_PER_SLICE // width)
+            )
+            passes = in_parallel(
+                lambda start: self._pass(
+                    scan._replace(frame=_rows(scan.frame, start, size)), first_row + start
+                ),
+                range(0, rows, size),
+                self._threads,
+            )
+            parts = list(chain(*passes))
+        else:
+            parts = self._slices(frame, first_row, self._threads)
         for _, tally in parts:
             if tally is not None:
                 self.tally.add(tally)
         frames = [result for result, _ in parts]
         return pl.concat(frames, rechunk=False) if frames[1:] else frames[0]
 
-    def _slice(self, frame: pl.DataFrame, first_row: int) -> tuple[pl.DataFrame, Tally | None]:
-        evaluator, rows = self._evaluator, self._reader.read(frame, first_row, self._options.mark)
-        if self._summary:
-            answers = evaluator.answers_to(rows, self._options)
-            columns = result_series(answers, self._options, tallied=True)
-        else:
-            columns = self._routes.results(rows)
-        if not self._tallied:
-            return pl.DataFrame(columns), None
-        outputs = len(evaluator.schema.outputs)
-        tally = Tally.of(evaluator.schema, columns[-outputs:])
-        if self._summary:
-            tally.count_wins(answers)
-        if self._summary and not evaluator.target.training:
+    def _pass(self, scan: Scan, first_row: int) -> list[_Part]:
+        try:
+            columns = self._routes.in_one_pass(scan, self._read)
+        except CellError:  # the slices will give it its row
+            columns = None
+        return [self._part(columns)] if columns else self._slices(scan.frame, first_row, threads=1)
+
+    def _slices(self, frame: pl.DataFrame, first_row: int, threads: int) -> list[_Part]:
+        rows, size = frame.height, rows_per_batch(self._evaluator.schema)
+        if rows > size and not self._summary and self._reader.is_narrow(frame):
+            size = self._share(
+                rows, size, min(_ROWS_PER_SLICE, _CELLS_PER_SLICE // (frame.width + 1))
+            )
+        return in_parallel(
+            lambda start: self._slice(_rows(frame, start, size), first_row + start),
+            range(0, max(rows, 1), size),
+            threads,
+        )
+
+    def _share(self, rows: int, least: int, most: int) -> int:
+        """The size of parts that keep all threads equally busy."""
+        parts = -(-rows // (max(least, most) * self._threads)) * self._threads
+        return max(least, -(-rows // parts))
+
+    def _read(self, frame: pl.DataFrame, first_row: int = 1) -> Rows:
+        return self._reader.read(frame, first_row, self._options.mark)
+
+    def _slice(self, frame: pl.DataFrame, first_row: int) -> _Part:
+        evaluator, rows = self._evaluator, self._read(frame, first_row)
+        if not self._summary:
+            return self._part(self._routes.results(rows))
+        answers = evaluator.answers_to(rows, self._options)
+        results, tally = self._part(result_series(answers, self._options, tallied=True))
+        assert tally is not None
+        tally.count_wins(answers)
+        if not evaluator.target.training:
             valid = slice(None) if rows.errors is None else ~rows.errors.astype(bool)
             tally.rules = evaluator.why.fired(evaluator.evidence(rows).take(valid))
-        return pl.DataFrame(columns[:-outputs]), tally
+        return results, tally
+
+    def _part(self, columns: list[pl.Series]) -> _Part:
+        if not self._tallied:
+            return columns[0].to_frame().hstack(columns[1:]), None  # quicker than the constructor
+        outputs = len(self._evaluator.schema.outputs)
+        return pl.DataFrame(columns[:-outputs]), Tally.of(
+            self._evaluator.schema, columns[-outputs:]
+        )
+
+
+def _rows(frame: pl.DataFrame, start: int, count: int) -> pl.DataFrame:
+    return frame.slice(start, count) if frame.height > count else frame
 
 
 def _wins(answers: Answers, index: int) -> Array:

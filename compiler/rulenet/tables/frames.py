@@ -24,6 +24,8 @@ def headers_of(frame: Any) -> list[str]:
     """With each nested field as `a.b`."""
     require_threads()
     headers = _headers(frame)
+    if isinstance(frame, pl.DataFrame) and pl.Struct not in set(map(type, frame.dtypes)):
+        return headers
     return list(dict.fromkeys([*headers, *_nested(frame, headers)]))
 
 
