@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from compileall import compile_dir
 from pathlib import Path
 
 import polars as pl
@@ -23,6 +24,7 @@ cases.select(d=pl.nth(0).str.head(3), s=score, t=pl.lit("certain")).sink_csv(sys
 
 
 def run() -> None:
+    compile_dir(ROOT / "compiler", quiet=1)  # as an installer does, whatever the environment says
     section("rulenet eval -e beside importing numpy, lark and click")
     case = [ROOT / "examples/five.rules", "-e", "A1", "-e", "B2=0.8", "-e", "C4"]
     ours, theirs = seconds(

@@ -126,7 +126,7 @@ def compare_versions(new: Model, old: Model, data: str, output: str | None, job:
         columns = list(dict.fromkeys(name for each in evaluations for name in each.columns))
 
         def changed_rows() -> Iterator[pl.DataFrame]:
-            for given, plain in table.given_and_plain(columns, 12 * len(names)):
+            for given, plain, _ in table.given_and_plain(columns, 12 * len(names)):
                 with advising():
                     changed, both = moves.add(*(each.run(plain) for each in evaluations))
                 yield like(given, both, evaluations[0].kept(both)).filter(changed)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -28,7 +28,7 @@ from rulenet.schema import Policy
 from rulenet.tables.delimited import DelimitedTable
 from rulenet.tables.frames import like
 from rulenet.tables.reading import Table, open_table
-from rulenet.tables.table import Batch
+from rulenet.tables.table import Batch, read_ahead
 from rulenet.tables.writing import may_be_formula, write_table
 from rulenet.words import Lookup, fold
 
@@ -91,12 +91,14 @@ def _evaluate(
     model: Model, files: tuple[str, str | None], job: Job, progress: bool = False
 ) -> Tally:
     (data, output), schema = files, model.compiled.schema
-    with open_table(data, schema, job.reading) as table:
+    with open_table(data, schema, job.reading) as table, ExitStack() as stack:
         evaluation = evaluation_of(model, table, job)
         # Each output has a decision, a score and a status. The engine has a copy of the scores.
         width = (3 + job.options.why + job.options.possible) * len(schema.outputs)
         width += 2 * job.options.scores * len(schema.decisions)
-        results = _results(evaluation, table.given_and_plain(evaluation.columns, width))
+        batches = table.given_and_plain(evaluation.columns, width)
+        results: Iterator[pl.DataFrame]
+        results = stack.enter_context(closing(read_ahead(_results(evaluation, batches))))
         if progress:
             results = _with_progress(results)
         if output is None and job.summary:
@@ -130,10 +132,10 @@ def advising() -> Iterator[None]:
 
 def _results(evaluation: Evaluation, batches: Iterator[Batch]) -> Iterator[pl.DataFrame]:
     """The kept columns are spelled as in the file."""
-    for given, plain in batches:
+    for batch in batches:
         with advising():
-            results = evaluation.run(plain)
-        yield like(given, results, evaluation.kept(results))
+            results = evaluation.run(batch.typed)
+        yield like(batch.given, results, evaluation.kept(results))
 
 
 def risky_columns(model: Model, table: Table, keep: list[str]) -> set[str]:

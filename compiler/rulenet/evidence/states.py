@@ -126,7 +126,7 @@ class States:
             [-np.inf, *((0, 1, 2) if is_flag else (*(x.first for x in spans), *past, within))]
         )
         edges = least_float32(edges) if dtype == np.float32 else edges
-        edges = np.unique(np.ceil(edges) if field.whole else edges)
+        edges = np.sort(np.ceil(edges) if field.whole else edges)
         bad = np.abs(edges) >= within if within < math.inf else np.zeros(len(edges), bool)
 
         def reject(rows: Array, _: object) -> None:

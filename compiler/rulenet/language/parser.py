@@ -2,13 +2,19 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
+from importlib.util import cache_from_source
+from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard, cast
+from zlib import crc32
 
+import lark
 from lark import Lark, TextSlice, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from rulenet.errors import Problem
@@ -109,10 +115,19 @@ def grammar() -> str:
 
 @cache
 def _parser() -> Lark:
-    callbacks = {"STRING": _string, "NUMBER": _number}
-    return Lark(
-        grammar(), parser="lalr", lexer="basic", transformer=_Syntax(), lexer_callbacks=callbacks
+    """Its tables would take a third of a command's time, so they are kept with the bytecode."""
+    text, callbacks = grammar(), {"STRING": _string, "NUMBER": _number}
+    made = partial(
+        Lark, text, parser="lalr", lexer="basic", transformer=_Syntax(), lexer_callbacks=callbacks
     )
+    version = f".{crc32((lark.__version__ + text).encode()):x}.lark"
+    if (kept := Path(cache_from_source(__file__)).with_suffix(version)).exists():
+        return made(cache=str(kept))
+    # Lark writes in place, where two processes could mingle their bytes.
+    parser = made(cache=str(draft := kept.with_suffix(f".{os.urandom(6).hex()}")))
+    with suppress(OSError):
+        draft.replace(kept)
+    return parser
 
 
 def tokens_of(text: str) -> Iterator[Token]:

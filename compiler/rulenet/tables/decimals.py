@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 import polars as pl
 
 from rulenet.errors import CellError, RulenetError
+from rulenet.expression import LARGEST_WHOLE
 from rulenet.tables.table import Batch, HeaderFinder
 
 _OTHER = {",": ".", ".": ","}
@@ -75,6 +77,8 @@ class DecimalMarks:
         so_far, row = {name: _Survey() for name in self._numbers}, 1
         for frame in frames:
             known = {name: self._given or so_far[name].mark for name in so_far if name in frame}
+            parsed = _parsed(frame, known)
+            known = {name: mark for name, mark in known.items() if name not in parsed}
             unusual = frame.select(
                 _column(frame, n).str.contains(_UNUSUAL[known[n]]).any() for n in known
             )
@@ -91,7 +95,7 @@ class DecimalMarks:
                     doubts += [(at, name, cell) for at, cell in unsettled if at < row + len(frame)]
                 plain.append(_rewritten(frame, name, mark or "."))
             plain += [_column(frame, name).str.replace(",", ".", literal=True) for name in commas]
-            batch = Batch(frame, frame.with_columns(plain) if plain else frame)
+            batch = Batch(frame, frame.with_columns(plain) if plain else frame, [*parsed.values()])
             if doubts:
                 at, name, cell = min(doubts)
                 yield batch.slice(0, max(at - row, 0))
@@ -123,6 +127,23 @@ class DecimalMarks:
                     surveys[cells.name].add(cells, row)
                 row += len(frame)
         return surveys
+
+
+def _parsed(frame: pl.DataFrame, marks: dict[str, str | None]) -> dict[str, pl.Series]:
+    """The columns in which every cell is a plain number that says nothing new about the mark."""
+    casts = (
+        _column(frame, name).cast(pl.Float64 if mark else pl.Int64, strict=False)
+        for name, mark in marks.items()
+        if mark != ","
+    )
+    return {
+        numbers.name: numbers
+        for numbers in frame.select(casts)
+        if numbers.null_count() == frame.get_column(numbers.name).null_count()
+        and all(
+            abs(cast(float, end or 0)) < LARGEST_WHOLE for end in (numbers.min(), numbers.max())
+        )
+    }
 
 
 def _rewritten(frame: pl.DataFrame, name: str, mark: str) -> pl.Expr:

@@ -25,6 +25,7 @@ _SEPARATORS = "\t;,|"  # those least likely within a header first
 _CHARACTERS_SNIFFED = 2000
 _ROWS_SAMPLED = 1000
 _BLOCK_BYTES = 30 * 2**20  # allocators reuse blocks of up to 32 MiB, rather than map them anew
+_FIRST_SHARE = 8  # a short first block shows how numbers are written, and sets all threads going
 _SPACES = " \t"
 _QUOTE, _CR, _LF = b'"\r\n'
 
@@ -77,7 +78,11 @@ class DelimitedTable(Table):
 
     def _blocks(self) -> Iterator[_Block]:
         """A faulty row ends its block, and is reported only when it starts the next."""
-        start, line, size = self._start, len(self._header.lines) + 1, self._block_bytes
+        start, line, size = (
+            self._start,
+            len(self._header.lines) + 1,
+            self._block_bytes // _FIRST_SHARE + 1,
+        )
         while content := self._file.block(start, size):
             plain, rows = content[: self._syntax.plain_bytes(content)], None
             if whole := plain:

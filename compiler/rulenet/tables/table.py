@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
@@ -24,9 +24,16 @@ _CELLS_PER_READ = 2**23
 class Batch(NamedTuple):
     given: pl.DataFrame  # as the file spells it
     plain: pl.DataFrame  # with its numbers spelled plainly
+    parsed: Sequence[pl.Series] = ()  # those of its columns that were read as numbers on the way
+
+    @property
+    def typed(self) -> pl.DataFrame:
+        """The same cells as `plain`, but a column's type may differ from batch to batch."""
+        return self.plain.with_columns(self.parsed) if self.parsed else self.plain
 
     def slice(self, start: int, rows: int) -> "Batch":
-        return Batch(self.given.slice(start, rows), self.plain.slice(start, rows))
+        parsed = [column.slice(start, rows) for column in self.parsed]
+        return Batch(self.given.slice(start, rows), self.plain.slice(start, rows), parsed)
 
 
 class Table(ABC):
@@ -162,8 +169,8 @@ def rows_per_read(width: int) -> int:
     return min(_ROWS_PER_READ, _CELLS_PER_READ // max(width, 1) + 1)
 
 
-def read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Reads the next batch on another thread while this one is in use."""
+def read_ahead(batches: Iterator[T]) -> Generator[T, None, None]:
+    """Makes the next batch on another thread while this one is in use."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:

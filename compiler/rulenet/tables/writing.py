@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from rulenet.errors import RulenetError
@@ -17,6 +18,7 @@ from rulenet.files import STDIN, PathLike, replacing
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t"}
 _JSON_LINES = (".jsonl", ".ndjson")
 _PARQUET = (".parquet", ".pq")
+_SPELLED = pl.Series(["0.0", "1.0"])
 _GROUP_ROWS = 2**17
 _GROUP_CELLS = 2**25
 
@@ -77,6 +79,7 @@ def _write_text(
                 if (texts is None or name in texts)
                 and batch[name].dtype in (pl.String, pl.Enum, pl.Categorical)
             ]
+            guarded += [_SPELLED[x.cast(pl.UInt32)].alias(x.name) for x in batch if _all_0_or_1(x)]
             batch = batch.with_columns(guarded) if guarded else batch
             batch.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
         unwritten = text.getbuffer()
@@ -91,6 +94,14 @@ def with_lists_joined(frame: pl.DataFrame) -> pl.DataFrame:
     texts = pl.element().cast(pl.String).fill_null("")
     joined = (x.alias("").list.eval(texts).list.join("|").alias(x.name) for x in lists)
     return frame.with_columns(joined) if lists else frame
+
+
+def _all_0_or_1(column: pl.Series) -> bool:
+    """As the scores of certain rows are. Spelling floats takes longer than all else in a row."""
+    if column.dtype != pl.Float32:
+        return False
+    bits = column.drop_nulls().to_numpy().view(np.uint32)
+    return bool(((bits == 0) | (bits == np.float32(1).view(np.uint32))).all())
 
 
 def _as_text(column: pl.Series) -> pl.Series:
