@@ -15,9 +15,11 @@ from oracle import INPUTS, RandomRules
 from policies import RandomPolicy
 from rulenet.engine import columns
 from rulenet.engine.index import Index
+from rulenet.engine.walker import Walker
 from rulenet.evidence.scanner import Scanner
 from rulenet.logic.terms import Terms
 from rulenet.runtime import memo, routes, shortcut, table
+from rulenet.runtime.bitwise import Bitwise
 from rulenet.runtime.results import Options, result_row
 from rulenet.runtime.routes import Routes
 
@@ -94,14 +96,18 @@ def workloads():
 
 @pytest.mark.parametrize("route", ["states", "tree", "bits"])
 def test_each_route_gives_the_evaluators_results(route, monkeypatch):
-    taken, name = [], {"states": "_by_logic", "tree": "_by_tree", "bits": "_by_bits"}[route]
-    own = getattr(Routes, name)
-    monkeypatch.setattr(Routes, name, lambda *given: taken.append(own(*given)) or taken[-1])
+    owner, name = {
+        "states": (Routes, "_by_logic"),
+        "tree": (Walker, "walking"),
+        "bits": (Bitwise, "results"),
+    }[route]
+    taken, own = [], getattr(owner, name)
+    monkeypatch.setattr(owner, name, lambda *given: taken.append(own(*given)) or taken[-1])
     monkeypatch.setattr(memo, "_ROWS_WORTH_MASKS", 50)
     if route != "states":
         monkeypatch.setattr(Routes, "results", Routes._by_logic)
-        monkeypatch.setattr(routes, "ROWS_WORTH_BITS", 1)
-        monkeypatch.setattr(routes, "ROWS_WORTH_TREE", 0)
+        for name in ("FEW_ROWS", "ROWS_WORTH_BITS", "ROWS_WORTH_TREE"):
+            monkeypatch.setattr(routes, name, 1)
         monkeypatch.setattr(routes, "NODES_WORTH_TREE", 0 if route == "tree" else 10**9)
     for seed, (text, cases) in enumerate(workloads()):
         model, options = rulenet.compile(text, TARGETS[seed % 3]), OPTIONS[seed // 2 % 4]
@@ -117,6 +123,23 @@ def test_each_route_gives_the_evaluators_results(route, monkeypatch):
     assert sum(found is not None for found in taken) > 20
 
 
+@pytest.mark.parametrize("options", [{}, {"why": True}, {"possible": True}])
+def test_blanks_on_bits_give_the_evaluators_results(options, monkeypatch):
+    """With any number of blanks in a row."""
+    monkeypatch.setattr(routes, "ROWS_WORTH_BITS", 1)
+    for seed, (text, cases) in enumerate(workloads()):
+        model, r = rulenet.compile(text, TARGETS[seed % 3]), random.Random(seed)
+        cases = [
+            {k: None if r.random() < 0.1 else x for k, x in case.items()} for case in cases * 3
+        ]
+        frame = pl.DataFrame(cases, infer_schema_length=None)
+        results = []
+        for route in (Routes._worked_out, Routes._by_logic):
+            monkeypatch.setattr(Routes, "results", route)
+            results.append(model.evaluate(frame, **options))
+        assert results[0].equals(results[1]), text
+
+
 @pytest.mark.parametrize("by_tree", [False, True])
 def test_one_pass_gives_the_evaluators_results(by_tree, monkeypatch):
     """On chunks, with blanks and odd spellings, and with situations that are not known yet."""
@@ -130,7 +153,7 @@ def test_one_pass_gives_the_evaluators_results(by_tree, monkeypatch):
     monkeypatch.setattr(
         Routes, "in_one_pass", lambda *x: passed.append(in_one_pass(*x)) or passed[-1]
     )
-    for name in ("ROWS_WORTH_BITS", "ROWS_WORTH_TREE", "NODES_WORTH_TREE"):
+    for name in ("FEW_ROWS", "ROWS_WORTH_BITS", "ROWS_WORTH_TREE", "NODES_WORTH_TREE"):
         monkeypatch.setattr(routes, name, 1)
     monkeypatch.setattr(table, "_ROWS_WORTH_THREAD", 200)
     for seed, (text, cases) in enumerate(
@@ -234,6 +257,7 @@ def test_cases_of_any_spelling_are_decided_or_refused_as_the_evaluator_does(targ
 def test_a_full_memo_gives_way(monkeypatch):
     monkeypatch.setattr(memo, "MOST_SITUATIONS", 6)
     monkeypatch.setattr(routes, "ROWS_WORTH_BITS", 1)
+    monkeypatch.setattr(routes, "FEW_ROWS", 1)
     for text, cases in list(workloads())[::4]:
         model, frame = rulenet.compile(text), pl.DataFrame(cases, infer_schema_length=None)
         parts = [model.evaluate(frame[rows]) for rows in (slice(3), slice(3, None), slice(3))]

@@ -87,7 +87,7 @@ def date_of(days: float) -> date:
 class Scalars:
     """What the functions need of numpy, for one number and without its delay."""
 
-    log10, maximum = math.log10, max
+    exp, log10, maximum, minimum = math.exp, math.log10, max, min
 
     @staticmethod
     def where(test: bool, then: Any, otherwise: Any) -> Any:

@@ -1,5 +1,9 @@
 """Packs columns of states into keys or bitmaps, and bitmaps into keys."""
 
+from collections.abc import Sequence
+from itertools import accumulate
+from operator import mul
+
 import numpy as np
 from llvmlite import ir
 
@@ -19,6 +23,16 @@ from rulenet.engine.loops import (
     zeros,
 )
 from rulenet.network import Array
+
+
+def digit_weights(radices: Sequence[int]) -> Array:
+    """Those of the digits of a key. If 64 bits cannot hold it, they are random and it is a hash."""
+    if len(radices) <= 64:
+        *places, count = 1, *accumulate(radices, mul)
+        if count < 2**64:  # no key has every bit set
+            return np.array(places, np.min_scalar_type(max(count, 2**15)))
+    weights: Array = np.random.PCG64(0).random_raw(len(radices))
+    return weights
 
 
 def keying(states: Array, weights: Array, keys: Array) -> Step:

@@ -44,7 +44,8 @@ from rulenet.schema import Field, Schema
 
 Read = Callable[[object], float]
 
-_LONGEST_BLANK = max(map(len, BLANKS))
+_UNTIDY = "^ | $|[^ -~]"
+_NO_TEXT = f"(?i)^(?:#|err:|(?:{'|'.join(map(pl.escape_regex, sorted(BLANKS)))})$)"  # or may not be
 _PLAIN_DATE = r"^([1-9][0-9]{3}-[0-9]{2}-[0-9]{2})(?:$|[ T][0-2][0-9]:[0-5][0-9])"
 
 
@@ -307,14 +308,10 @@ def _texts(cells: pl.Series, reader: FieldReader, reject: Reject) -> pl.Series:
         )
     if reader.field.verbatim:
         return cells.cast(pl.String).str.normalize()
-    texts = cells.cast(pl.String).str.strip_chars().str.normalize()
-    # Only a short or a marked text can be a blank or an error.
-    odd = texts.filter(
-        (texts.str.len_bytes() <= _LONGEST_BLANK) | texts.str.contains("(?i)^(#|err:)")
-    )
-    odd = odd.filter(
-        odd.str.to_lowercase().is_in(BLANKS) | odd.str.contains("(?i)^(#|err:)")
-    ).unique()
+    if not (texts := cells.cast(pl.String)).str.contains(f"{_UNTIDY}|{_NO_TEXT}").any():
+        return texts
+    texts = texts.str.strip_chars().str.normalize()
+    odd = texts.filter(texts.str.contains(_NO_TEXT)).unique()
     blanks = []
     for text in odd:
         try:

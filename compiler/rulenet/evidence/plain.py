@@ -4,6 +4,7 @@ It finds *marks*: a receptor that is set, a yes/no input that is no, or a field 
 """
 
 from bisect import bisect_right
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -74,6 +75,7 @@ class PlainReader:
         self._event = lru_cache(maxsize=2**14)(self._event_of)
         # Nearer to 0 or 1 than this, a confidence may round to certainty.
         is_narrow = np.dtype(cases.dtype) == np.float32
+        self._rounded: Callable[[float], object] = np.float32 if is_narrow else float
         self._least, self._most = 1e-37 * is_narrow, 1 - 1e-7 * is_narrow
 
     def _table(self, index: int) -> _Table:
@@ -186,11 +188,11 @@ class PlainReader:
             return
         if (mark := by_rank[bisect_right(edges, value)]) is None:
             raise LookupError
-        is_spread = (input.smooth or input.error) and input.read
-        for state, share in self._cases.states[index].shares(value) if is_spread else ():
-            if self._least < share < self._most:
-                levels[own[state]], mark = share, None
-            elif share:
-                raise LookupError
-        if mark is not None:
-            marks.append(mark)
+        if (input.smooth or input.error) and input.read:
+            shares = self._cases.states[index].shares(value)
+            spread = {own[state]: share for state, share in shares if self._rounded(share)}
+            if len(spread) > 1:
+                levels |= spread
+                return
+            mark = next(iter(spread), mark)
+        marks.append(mark)

@@ -6,8 +6,9 @@ A reading is a state for each row if all are certain or blank; else (events, row
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
 from itertools import pairwise
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -188,8 +189,13 @@ class States:
 
     def shares(self, number: float) -> Iterable[tuple[int, float]]:
         """The confidences of one good number, by state. It may give none if it is certain."""
-        if self.input.error:
-            return enumerate(self.reading(np.array([number]))[:, 0].tolist())
+        if (error := self.input.error) and math.isfinite(number):
+            shares = [
+                _between(Scalars, (low - number) / error, (high - number) / error)
+                for low, high in self._ends
+            ]
+            if (total := reduce(add, shares)) > 0:
+                return [(state, share / total) for state, share in enumerate(shares)]
         if rank := bisect_left(self._ramps, (number,)):
             start, end, stop, lower, upper = self._ramps[rank - 1]
             if number < stop:
@@ -197,18 +203,18 @@ class States:
                 return (lower, 1 - rising), (upper, rising)
         return ()
 
+    @cached_property
+    def _ends(self) -> list[tuple[float, float]]:
+        """Of each range. A whole number stands for all that round to it."""
+        half = 0.5 * self.input.field.whole
+        return [(span.low - half, span.high + half) for span in self.input.ranges]
+
     def _blur(self, confidences: Array, numbers: Array, errors: Array) -> None:
         """Each range gets its normal probability, given that the truth lies in one of them."""
         rows = np.flatnonzero((errors > 0) & np.isfinite(numbers))
-        rounding = np.array([-0.5, 0.5]) * self.input.field.whole
-        ends = (np.array([span[:2] for span in self.input.ranges]) + rounding).T[:, :, None]
         with np.errstate(over="ignore"):
-            low, high = (ends - numbers[rows]) / errors[rows]
-        # Tails are subtracted on their own side, so that a remote range keeps its digits.
-        below, above = _tail(np.abs(low)), _tail(np.abs(high))
-        shares = np.where(
-            low >= 0, below - above, np.where(high <= 0, above - below, 1 - below - above)
-        )
+            low, high = (np.array(self._ends).T[:, :, None] - numbers[rows]) / errors[rows]
+        shares = _between(np, low, high)
         totals = shares.sum(axis=0)
         confidences[: len(shares), rows[totals > 0]] = shares[:, totals > 0] / totals[totals > 0]
 
@@ -233,15 +239,22 @@ def least_float32(bounds: Array) -> Array:
     return np.where(as_printed(nearest) >= bounds, nearest, np.nextafter(nearest, np.inf))
 
 
-def _tail(z: Array) -> Array:
+def _between(m: Any, low: Any, high: Any) -> Any:
+    """The chance that a standard normal is. `m` is as for `evaluate`."""
+    # Tails are subtracted on their own side, so that a remote range keeps its digits.
+    below, above = _tail(m, abs(low)), _tail(m, abs(high))
+    return m.where(low >= 0, below - above, m.where(high <= 0, above - below, 1 - below - above))
+
+
+def _tail(m: Any, z: Any) -> Any:
     """The chance that a standard normal exceeds z ≥ 0, to a relative 2e-7. numpy has no erfc."""
-    logs, place = _log_tails(), np.minimum(z, _FARTHEST) * _STEPS
-    below = place.astype(np.intp)
-    tail = np.exp(logs[below] + (place - below) * (logs[below + 1] - logs[below]))
-    return np.where(z < _FARTHEST, tail, 0)
+    logs, place = _log_tails(), m.minimum(z, _FARTHEST) * _STEPS
+    logs, below = (logs.data, int(place)) if m is Scalars else (logs, place.astype(np.intp))
+    tail = m.exp(logs[below] + (place - below) * (logs[below + 1] - logs[below]))
+    return m.where(z < _FARTHEST, tail, 0)
 
 
 @cache
-def _log_tails() -> Array:
+def _log_tails() -> Any:
     steps = range(_FARTHEST * _STEPS + 2)
     return np.log([math.erfc(step / _STEPS / math.sqrt(2)) / 2 for step in steps])

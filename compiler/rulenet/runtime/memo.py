@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from threading import Lock
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from rulenet.evidence.batch import Rows
 from rulenet.network import Array
 
 MOST_SITUATIONS = 2**16
+MOST_ODD = 0.8  # the share of the rows up to which the others are worth looking up
 _MOST_CELLS = 2**22
 _COPIED_PER_ROW = 64  # learning copies the memo, which a few rows do not repay
 _ROWS_WORTH_MASKS = 2**14
@@ -19,12 +21,19 @@ _ROWS_WORTH_MASKS = 2**14
 Columns = list[pl.Series]
 
 
-class Known:
-    """The results of some situations, by their keys. They never change, so threads share them."""
+class Odd(NamedTuple):
+    """Some rows whose results are not to be looked up. They are not all the rows."""
 
-    def __init__(self, keys: Array, columns: Columns) -> None:
-        self.index, self.columns = Index(keys), columns
-        self._alike = [not x.dtype.is_nested() and x.n_unique() == 1 for x in columns]
+    places: Array
+    columns: Columns
+
+
+class _Results:
+    """Rows to pick from. They never change, so threads share them."""
+
+    def __init__(self, columns: Columns) -> None:
+        self._columns = columns
+        self._alike = [not x.dtype.is_nested() and x.eq_missing(x[:1]).all() for x in columns]
         self._repeated: dict[int, pl.Series] = {}
 
     @cached_property
@@ -37,22 +46,13 @@ class Known:
             )
             if 0 < x.null_count() < len(x) and not x.dtype.is_nested()
             else None
-            for x in self.columns
+            for x in self._columns
         ]
-
-    def has_all(self, situations: Array) -> bool:
-        return bool(situations[situations.argmax()] < len(self.index))
-
-    def picked_but_for(self, situations: Array, odd: Array, others: Columns) -> Columns:
-        """The `odd` rows get the `others`. It overwrites their situations."""
-        situations[odd] = np.arange(len(odd)) + len(self.index)
-        picks = pl.Series(situations)
-        return [column[picks] for column in joined([self.columns, others])]
 
     def picked(self, situations: Array) -> Columns:
         """Slices share a column that never varies, which spares writing to fresh memory."""
         picks, rows, found = pl.Series(situations), len(situations), []
-        for place, column in enumerate(self.columns):
+        for place, column in enumerate(self._columns):
             repeated = self._repeated.get(place)
             if repeated is not None and (length := repeated.len()) >= rows:
                 found.append(repeated if length == rows else repeated.slice(0, rows))
@@ -67,6 +67,22 @@ class Known:
         return found
 
 
+class Known:
+    """The results of some situations, by their keys."""
+
+    def __init__(self, keys: Array, columns: Columns) -> None:
+        self.index, self.columns, self._results = Index(keys), columns, _Results(columns)
+
+    def has_all(self, situations: Array) -> bool:
+        return bool(situations[situations.argmax()] < len(self.index))
+
+    def picked(self, situations: Array, odd: Odd | None = None) -> Columns:
+        if odd is None:
+            return self._results.picked(situations)
+        situations[odd.places] = np.arange(len(odd.places)) + len(self.index)
+        return _Results(joined([self.columns, odd.columns])).picked(situations)
+
+
 class Memo:
     """Rows with the same key have the same results, which `work_out` gives. Threads share it."""
 
@@ -74,21 +90,23 @@ class Memo:
         self._work_out, self._learning = work_out, Lock()
         self.known, self.is_full = Known(np.zeros(0, np.uint64), []), False
 
-    def results(self, rows: Rows, keys: Array) -> Columns | None:
-        """None if the rows are too varied to be remembered."""
+    def results(self, rows: Rows, keys: Array, odd: Odd | None = None) -> Columns | None:
+        """None if the rows are too varied to be remembered. The keys of `odd` rows say nothing."""
         known = self.known
-        situations = known.index.positions(keys)
-        if not known.has_all(situations):
+        if not known.has_all(situations := _situations(known, keys, odd)):
             with self._learning:
-                if not self._learn(rows, keys):
+                if not self._learn(rows, keys, odd):
                     return None
                 known = self.known
-            situations = known.index.positions(keys)
-        return known.picked(situations)
+            situations = _situations(known, keys, odd)
+        return known.picked(situations, odd)
 
-    def _learn(self, rows: Rows, keys: Array) -> bool:
+    def _learn(self, rows: Rows, keys: Array, odd: Odd | None) -> bool:
         index, columns = self.known.index, self.known.columns
-        if not len(new := np.flatnonzero(index.positions(keys) == len(index))):
+        unknown = index.positions(keys) == len(index)
+        if odd:
+            unknown[odd.places] = False
+        if not len(new := np.flatnonzero(unknown)):
             return True
         if self.is_full or len(index) > _COPIED_PER_ROW * rows.height:
             return False
@@ -104,6 +122,15 @@ class Memo:
         return True
 
 
+def _situations(known: Known, keys: Array, odd: Odd | None) -> Array:
+    situations = known.index.positions(keys)
+    if odd:
+        situations[odd.places] = 0
+    return situations
+
+
 def joined(parts: Sequence[Columns], rechunk: bool = True) -> Columns:
     """The rows of one part after another."""
+    if len(parts) == 1 and not rechunk:
+        return parts[0]
     return [pl.concat(alike, rechunk=rechunk) for alike in zip(*parts, strict=True)]

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from rulenet.collector import collector_paused
 from rulenet.errors import RulenetError, needing
 from rulenet.evidence.cells import BadCell, text_of
 from rulenet.evidence.names import receptor_columns
@@ -157,9 +158,12 @@ def like(frame: Any, result: pl.DataFrame, kept: Mapping[str, str]) -> Any:
                 import pyarrow as pa
             import pandas as pd
 
-            converted = result.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
-            for name in (name for name, dtype in result.schema.items() if dtype == pl.List):
-                converted[name] = pd.Series(result[name].to_list(), dtype=object)
+            lists = [column for column in result if column.dtype == pl.List]
+            flat = result.with_columns(pl.lit(0).alias(x.name) for x in lists) if lists else result
+            converted = flat.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)
+            with collector_paused():
+                for column in lists:
+                    converted[column.name] = pd.Series(column.to_list(), dtype=object)
             converted.index = frame.index
             for place, (new, old) in enumerate(kept.items()):
                 converted.insert(place, new, frame.iloc[:, positions[old]])
