@@ -1,4 +1,4 @@
-"""The explorer in headless Chromium. One server follows one file, which each test rewrites."""
+"""The explorer in Chromium and Firefox. One server follows one file, which each test rewrites."""
 
 import re
 import shutil
@@ -12,10 +12,10 @@ import rulenet
 from conftest import EXAMPLES
 from exploring import exploring
 
-CHROMIUM = shutil.which("chromium")
+# Playwright drives a stock Firefox over WebDriver BiDi, which this channel selects.
+BROWSERS = {"chromium": {"args": ["--disable-gpu"]}, "firefox": {"channel": "moz-firefox"}}
 FIVE, SPEEDING = ((EXAMPLES / f"{name}.rules").read_text() for name in ("five", "speeding"))
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="there is no chromium on PATH")
 expect.set_options(timeout=30_000)
 
 
@@ -26,10 +26,14 @@ def source(tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module")
-def context(source):
+@pytest.fixture(scope="module", params=BROWSERS)
+def context(source, request):
+    name = request.param
+    if not (program := shutil.which(f"{name}-esr") or shutil.which(name)):
+        pytest.skip(f"there is no {name} on PATH")
+    source.write_text(FIVE)
     with exploring(source, cwd=source.parent) as address, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+        browser = playwright[name].launch(executable_path=program, **BROWSERS[name])
         yield browser.new_context(base_url=address, viewport={"width": 1440, "height": 900})
         browser.close()
     assert list(source.parent.iterdir()) == [source]
