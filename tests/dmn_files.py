@@ -64,7 +64,7 @@ def document(*parts, namespace=NAMESPACE):
 
 
 def model_of(*parts, blank_is_null=False):
-    return rulenet.compile(dmn_rules(document(*parts).encode(), "t.dmn", blank_is_null))
+    return rulenet.compile(dmn_rules(document(*parts).encode(), "t.dmn", blank_is_null).text)
 
 
 def check_cell(text):
@@ -85,7 +85,7 @@ def check_cell(text):
         [table(["x"], ["y"], [["true", text], ["false", ""]], defaults={"y": text})],
     ):
         try:
-            rules = dmn_rules(document(*parts).encode(), "t.dmn")
+            rules = dmn_rules(document(*parts).encode(), "t.dmn").text
         except rulenet.RulenetError:
             continue
         model = rulenet.compile(rules)

@@ -211,6 +211,14 @@ def test_an_overlapping_unique_table_is_a_conflict(results, run, tmp_path):
     assert "conflict" in run("check", "t.dmn", code=1).stdout
 
 
+def test_check_cites_rows_and_spares_the_rule_that_catches_overlaps():
+    rows = [["< 1", '"a"'], ["< 0", '"a"'], ["[1..2)", ""], [">= 2", '"b"']]
+    gap, redundant = model_of(table(["x"], ["y"], rows, "ANY")).check().findings
+    assert "overlapping" not in gap.message
+    assert (redundant.places, redundant.rules) == (("T row 2",), ("if x < 0 then y = a",))
+    assert redundant.message == "this rule is covered by T row 1"
+
+
 @pytest.mark.parametrize(
     ("allowed", "outside"), [("[0..120]", 121), ("0, 17, 18, 120", 5), ("[0..18], 120", 19)]
 )
@@ -316,7 +324,7 @@ def test_a_constant_input_has_its_value(constant, missed, matched, policy):
 
 def test_strings_are_declared_in_quotes_and_other_values_bare():
     rows = [['"yes", "1.10", "a b"', "null", "1"], ["2, true", "-", "2"]]
-    text = dmn_rules(document(table(["x", "z"], ["y"], rows)).encode(), "t.dmn")
+    text = dmn_rules(document(table(["x", "z"], ["y"], rows)).encode(), "t.dmn").text
     assert text.startswith('input x: "yes", "1.10", "a b", 2, true, ...\ninput z: text verbatim\n')
 
 

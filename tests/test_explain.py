@@ -9,6 +9,7 @@ import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules
 from policies import RandomPolicy
+from rulenet.explain.plain import plainly
 from rulenet.network import NetworkBuilder, Transfer
 from rulenet.target import TARGETS
 
@@ -77,7 +78,7 @@ def test_an_else_names_the_branch_before_it(run):
     text = run("explain", SPEEDING, *words, "--why-not", "warn").stdout
     assert "line 15 is an `else`, and `risky | speed >= 130` on line 14 holds" in text
     assert "line 15: else if speed >= 110" in text and "speed >= 130 (it is 115)" in text
-    assert "It would win with raining = no." in text and "inf" not in text
+    assert "It would win if raining were no." in text and "inf" not in text
 
 
 @pytest.mark.parametrize(
@@ -131,15 +132,15 @@ def test_a_policy_gives_its_reasons_its_contributions_and_its_shortfall():
     for given in (case, pl.DataFrame([case])):
         explanation = model.explain(given, "reasons=several_risks")
         assert explanation.outputs[2].reason == (
-            "points is 3: +2 because fico in [620, 680) (it is 650); "
-            "+1 because housing != owner (it is renter)."
+            "points is 3: +2 because fico is at least 620 and below 680 (it is 650); "
+            "+1 because housing is not owner (it is renter)."
         )
         assert explanation.why_not[0].reason == (
-            "Not reasons=several_risks, because points >= 5 does not hold (it is 3, 2 short). "
-            "It would win with age <= 24 (it is 35)."
+            "Not several_risks for reasons, because points is below 5 (it is 3, 2 short). "
+            "It would win if born were 2001-06-02 (it is 1990-06-02)."
         )
     assert model.explain(case | {"fico": 600}).outputs[0].reason == (
-        "decision is decline (Score below minimum) because fico < 620 (it is 600)."
+        "decision is decline (Score below minimum) because fico is below 620 (it is 600)."
     )
 
 
@@ -174,6 +175,67 @@ def test_no_change_is_offered_that_would_move_another_input_too():
     assert model.explain({"n": 1, "a": 0}, "x").why_not[0].changes == ()
 
 
+@pytest.mark.parametrize(
+    ("condition", "case", "changes"),
+    [
+        ("n / m <= 43%", {"n": 30000, "m": 50000}, ["n = 21500"]),
+        ("n > 5 & n * 2 < 15", {"n": 1, "m": 0}, ["n = 5.01"]),
+        ("n * 2 > 9 & m - 1 < -3", {"n": 1, "m": 0}, ["n = 4.51", "m = -2.01"]),
+        ("n + m > 9", {"n": None, "m": 1}, ["n = 10"]),
+        ("(if a then n else m) > 5", {"a": True, "n": 0, "m": 7}, ["a = no"]),
+        ('starts_with(t, "N") & a', {"t": "SW1", "a": 0}, ["a = yes", "t = N"]),
+        ("min(n, m) > 5", {"n": 1, "m": 1}, ["min(n, m) > 5"]),
+    ],
+)
+def test_changes_are_of_fields_where_some_are_found(condition, case, changes):
+    declared = "input a; input n: number; input m: number; input t: text\n"
+    objection = rulenet.compile(f"{declared}if {condition} then x").explain(case, "x").why_not[0]
+    assert [change.condition for change in objection.changes] == changes
+
+
+@pytest.mark.parametrize("row", range(6))
+def test_the_fields_that_are_offered_bring_the_decision_about(row):
+    model = rulenet.load(EXAMPLES / "credit.rules")
+    case = pl.read_csv(EXAMPLES / "credit.csv").select(*model.inputs).row(row, named=True)
+    for objection in model.explain(case, "decision").why_not:
+        changed = dict(case)
+        for change in objection.changes:
+            assert change.input in case
+            word = re.search(r"[=\[] ?(\w[-\w.]*)", change.condition)[1]
+            changed[change.input] = "renter" if "!=" in change.condition else word
+        assert model.decide(changed)["decision"] == objection.decision
+
+
+@pytest.mark.parametrize(
+    ("condition", "holding", "failing"),
+    [
+        ("dti>43%", "dti is above 43%", "dti is at most 43%"),
+        ("(n + m) * 2 <= 1", "(n + m) * 2 is at most 1", "(n + m) * 2 is above 1"),
+        ("d >= 2026-01-01", "d is on or after 2026-01-01", "d is before 2026-01-01"),
+        ("n in [1, 5)", "n is at least 1 and below 5", "n is below 1 or at least 5"),
+        ("n NOT in (1, inf)", "n is at most 1", "n is above 1"),
+        ("n in [m, 5) at its upper end", "n is below 5", "n is at least 5"),
+        ('k in {p, "a, b", r}', "k is p, a, b or r", "k is not p, a, b or r"),
+        ('"a < b" <> ?', "a < b is not blank", "a < b is blank"),
+        ("(n < 1 | n > 5)", "n is below 1 or above 5", "n is at least 1 and at most 5"),
+        ("not notice", "notice is false", "notice is true"),
+        ("a xor b", "a xor b is true", "a xor b is false"),
+    ],
+)
+def test_conditions_in_plain_words(condition, holding, failing):
+    assert (plainly(condition), plainly(condition, False)) == (holding, failing)
+
+
+def test_a_table_is_cited_by_its_rows(run):
+    case = ["-e", "score=500", "-e", "employed", "-e", "purpose=car"]
+    run("compile", EXAMPLES / "loan.dmn", "-o", "loan.rnet")
+    for source in (EXAMPLES / "loan.dmn", "loan.rnet"):
+        text = run("explain", source, *case, "--why-not", "approve").stdout
+        assert "offer is decline (Terms row 1) because score is below 600 (it is 500)" in text
+        assert "✗ else (Terms row 1): unless risk = high" in text
+        assert "line" not in (text + run("paths", source).stdout).replace("decline", "")
+
+
 def test_knowing_is_offered_only_for_what_is_unknown_and_matters():
     model = rulenet.load(SPEEDING)
     known = model.explain({"car": "truck", "speed": 95, "raining": 0, "load": 4})
@@ -187,6 +249,9 @@ def test_a_settled_answer_has_the_best_score(confidence):
     (account,) = rulenet.load(FIVE, "fuzzy").explain(case).outputs
     assert (account.decision, account.scores["R5"]) == ("R5", pytest.approx(confidence))
     assert account.undecided == pytest.approx(1 - confidence)
+    for rules in (False, True):
+        dot = rulenet.load(FIVE, "fuzzy").draw(case, to="R5", rules=rules).dot
+        assert re.search(rf"<b>R5</b><br/><font[^>]*>{confidence}<", dot)
 
 
 def test_a_score_is_not_rounded_to_certainty():

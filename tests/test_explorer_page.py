@@ -10,6 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import rulenet
 from conftest import EXAMPLES
+from dmn_files import document, literal, table
 from exploring import exploring
 
 # Playwright drives a stock Firefox over WebDriver BiDi, which this channel selects.
@@ -49,7 +50,7 @@ def visit(context, source):
     def visit(rules):
         source.write_bytes(rules.encode() if isinstance(rules, str) else rules)
         page.goto("/")
-        expect(page.locator(".neuron.excited").first).to_be_attached()
+        expect(page.locator(".neuron.excited, .table tbody tr").first).to_be_attached()
         return page
 
     yield visit
@@ -268,7 +269,7 @@ def test_typed_date_and_computed_fields(visit):
     expect_verdict(page, "0.1", "certain", output=4)
     expect(page.get_by_label("value of dti")).to_have_count(0)
     typed(page, "born", "2008-06-02")
-    expect(page.locator(".reason").first).to_contain_text("age < 18 (it is 17)")
+    expect(page.locator(".reason").first).to_contain_text("age is below 18 (it is 17)")
     typed(page, "born", "2008-13-02")
     expect(page.locator("#bad-case")).to_contain_text("2008-13-02")
     press(page, "born", "blank")
@@ -389,3 +390,79 @@ def test_a_receptor_and_a_priority_neuron_show_their_lines(visit):
     expect(page.locator("#neuron .source")).to_have_text(["line 2input b", "line 5if b then y"])
     neuron(page, "!a").click()
     expect(page.locator("#neuron .source .line")).to_have_text(["line 3", "line 4", "line 5"])
+
+
+def test_a_wide_diagram_opens_with_its_receptors_in_sight(visit):
+    page = visit((EXAMPLES / "credit.rules").read_text())
+    frame = page.locator("#diagram").bounding_box()
+    for name in ("owner", "fee=0"):
+        box = neuron(page, name).bounding_box()
+        assert frame["x"] < box["x"] < frame["x"] + frame["width"] - box["width"]
+    visit("\n".join(["input c0\ninput b", *(f"if c{i} & b then c{i + 1}" for i in range(30))]))
+    assert neuron(page, "c0").bounding_box()["x"] > frame["x"]
+
+
+def test_a_settled_winner_is_shaded_in_full(visit):
+    page = visit(FIVE.replace("target gates", "target fuzzy"))
+    for input, label in (("A", "A2"), ("B", "B2"), ("C", "blank")):
+        press(page, input, label)
+    expect(neuron(page, "C1")).to_have_attribute("aria-label", "C1: 0.2")
+    expect(page.locator(".neuron.winner")).to_have_attribute("aria-label", "R5: 1")
+
+
+def rows_of(page, name, state="fires"):
+    return page.get_by_role("article", name=name, exact=True).locator(f"tr.{state} th")
+
+
+def test_tables_light_their_rows_and_give_way_to_the_network(visit):
+    page = visit((EXAMPLES / "loan.dmn").read_text())
+    typed(page, "score", "650")
+    press(page, "purpose", "travel")
+    expect(rows_of(page, "Terms")).to_have_text(["default"])
+    expect(page.locator(".fires").first.locator("td")).to_have_text(
+        ["[600..700)", "true", '"medium"', "1"]
+    )
+    slide(page, "employed", 0.7)
+    expect(page.locator(".fires .level")).to_have_text(["0.7", "0.3", "0.3", "0.7"])
+    press(page, "employed", "blank")
+    expect(rows_of(page, "Rating", "undecided")).to_have_text(["2", "4"])
+    press(page, "employed", "no")
+    page.locator(".rank", has_text="approve").click()
+    expect(page.locator(".objection")).to_contain_text("Terms row 1 applies first")
+    expect(page.locator("#neuron .line")).to_have_text(["Terms row 2", "Terms row 3"])
+    expect(page.locator("body")).not_to_contain_text(re.compile(r"line \d"))
+    page.get_by_role("button", name="Draw its part").click()
+    expect(neuron(page, "approve")).to_be_visible()
+    expect(page.locator("#tables")).to_be_hidden()
+    page.get_by_role("button", name="Tables").click()
+    expect(rows_of(page, "Rating")).to_have_text(["4"])
+
+
+def test_a_long_table_folds_around_the_row_that_fires(visit):
+    rows = [[f"[{i}..{i + 1})", f'"band {i % 7}"'] for i in range(2000)]
+    page = visit(document(table(["x"], ["y"], rows), literal("twice", "z * 2")))
+    typed(page, "x", "1500.5")
+    expect(rows_of(page, "T")).to_have_text(["1501"])
+    expect(rows_of(page, "T")).to_be_in_viewport()
+    expect(page.locator(".fold")).to_have_text(["⋯ 1,498 rows", "⋯ 497 rows"])
+    page.locator(".fold button").last.click()
+    expect(page.locator("tbody th").last).to_have_text("1553")
+    page.get_by_label("Find rows of T").fill("[777.")
+    expect(page.locator("tbody th")).to_have_text(["778"])
+    page.get_by_label("Find rows of T").fill("")
+    press(page, "x", "blank")
+    expect(page.locator(".firing")).to_have_text("a blank leaves 2,000 rows open")
+    assert page.locator("tbody tr").count() < 20
+
+
+def test_cells_stay_text_and_follow_the_file(visit, source):
+    cell, name = '"<img src=x onerror=alert(1)>"', "<u>T</u>"
+    page = visit(document(table(["x"], ["<b>y"], [[cell, '"&amp;"']], name=name)))
+    expect(page.locator(".table th")).to_contain_text(["x", "<b>y"])
+    expect(page.locator(".table td")).to_have_text([cell, '"&amp;"', "1"])
+    expect(page.locator("#tables :is(img, u, b)")).to_have_count(0)
+    source.write_text(document(table(["x"], ["y"], [["1", "2"], [cell, "3"]])))
+    expect(page.locator("tbody th")).to_have_text(["1", "2"])
+    source.write_text(FIVE)
+    expect(neuron(page, "R1")).to_be_visible()
+    expect(page.get_by_role("button", name="Tables")).to_be_hidden()

@@ -15,7 +15,7 @@ ORDER = """
     lowering importers
     compiled rnet sources
     runtime
-    explain checking diagnosis render
+    checking explain diagnosis render
     learning exporters feedback
     model sklearn cluster __init__
     explorer editor cli __main__

@@ -1,6 +1,7 @@
 """Opens whatever a user may name as a SOURCE."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from rulenet import limits
 from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
 from rulenet.files import STDIN, PathLike, decode, encoding_of, read_bytes
+from rulenet.importers import Imported, WrittenTable
 from rulenet.target import Target
 
 _ZIP = b"PK\x03\x04"
@@ -30,19 +32,29 @@ def compile_text(
 def open_source(
     source: PathLike, target: str | None = None, blank_is_null: bool = False, **options: Any
 ) -> Compiled:
-    """A saved network keeps its own target and options, unless others are asked for."""
+    return open_with_tables(source, target, blank_is_null, **options)[0]
+
+
+def open_with_tables(
+    source: PathLike, target: str | None = None, blank_is_null: bool = False, **options: Any
+) -> tuple[Compiled, Sequence[WrittenTable]]:
+    """Only a spreadsheet or a DMN file has any."""
     filename = "<stdin>" if source == STDIN else os.fspath(source)
     is_saved = Path(source).suffix.lower() == ".rnet"
     content = read_bytes(source, limits.SAVED_NETWORK_BYTES if is_saved else limits.RULE_FILE_BYTES)
-    if not is_saved and (text := _decision_rules(content, filename, blank_is_null)):
-        return compile_text(text, target, f"{filename} (as rules)", **options)
+    if not is_saved and (rules := _decision_rules(content, filename, blank_is_null)):
+        return compile_text(rules.text, target, f"{filename} (as rules)", **options), rules.tables
     if blank_is_null:
         help = "it is for DMN files and spreadsheets; rules test for a blank with `x = ?`"
         raise RulenetError(f"{filename} does not take --blank-is-null", help)
-    if not is_saved and not content.startswith(_ZIP):
-        text, name = _rule_text(content, filename)
-        return compile_text(text, target, name, **options)
+    if is_saved or content.startswith(_ZIP):
+        return _saved(content, filename, target, options), ()
+    text, name = _rule_text(content, filename)
+    return compile_text(text, target, name, **options), ()
 
+
+def _saved(content: bytes, filename: str, target: str | None, options: dict[str, Any]) -> Compiled:
+    """It keeps its own target and options, unless others are asked for."""
     from rulenet.rnet import restore
 
     saved = restore(content, filename)
@@ -57,7 +69,7 @@ def open_source(
     return Compiled.of(saved.rulebase, wanted)
 
 
-def _decision_rules(content: bytes, filename: str, blank_is_null: bool) -> str | None:
+def _decision_rules(content: bytes, filename: str, blank_is_null: bool) -> Imported | None:
     """Those of a spreadsheet or a DMN file."""
     suffix = Path(filename).suffix.lower()
     if suffix in _SPREADSHEETS:

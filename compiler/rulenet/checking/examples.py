@@ -83,7 +83,7 @@ def fields_that_give(regions: Sequence[tuple[Schema, Region]]) -> dict[str, Cell
 
     choices: dict[str, list[Cell]] = {}
     for schema, _ in regions:
-        for name, cells in _choices(schema).items():
+        for name, cells in likely_cells(schema).items():
             choices[name] = list(dict.fromkeys([*choices.get(name, ()), *cells]))
     for input, held in ((s.inputs[i], held) for s, region in regions for i, held in region.items()):
         if input.name in choices and not input.field.expression:
@@ -113,7 +113,8 @@ def fields_that_give(regions: Sequence[tuple[Schema, Region]]) -> dict[str, Cell
     return {name: choices[name][picks[name][row]] for name in choices} if fits[row] else None
 
 
-def _choices(schema: Schema) -> Mapping[str, list[Cell]]:
+def likely_cells(schema: Schema) -> Mapping[str, list[Cell]]:
+    """For each field that expressions read: round values, and those that the rules name."""
     expressions = [field.expression for field in schema.fields if field.expression]
     constants = [(x.type, x.value) for e in expressions for x in e.parts() if x.is_constant]
     for index in schema.sources:  # and the cuts of what is computed, which may be a field itself

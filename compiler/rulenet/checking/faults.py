@@ -8,6 +8,7 @@ from rulenet.checking.regions import Regions
 from rulenet.checking.report import Finding, Search, Undecided
 from rulenet.checking.search import Searcher, in_turn
 from rulenet.errors import listing
+from rulenet.importers import OVERLAP
 from rulenet.language import spell
 from rulenet.logic.sat import Solver
 from rulenet.rulebase import Rule, RuleBase
@@ -55,7 +56,7 @@ def _named_rules(rulebase: RuleBase, index: int) -> dict[str, dict[int, int]]:
     return {
         rule.name: rulebase.states_of(x for x in rule.conditions if x in rulebase.tests) or {}
         for rule in rules
-        if rule.name
+        if rule.name and not rule.name.startswith(OVERLAP)
     }
 
 

@@ -15,6 +15,7 @@ class Finding:
     message: str
     help: str = ""
     lines: tuple[int, ...] = ()
+    places: tuple[str, ...] = ()  # each of them as `line 3`, or as the row of a table
     rules: tuple[str, ...] = ()  # the wording of the rule on each of `lines`
     output: str | None = None
     values: tuple[str, ...] = ()  # of `output`

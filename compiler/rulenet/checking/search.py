@@ -15,6 +15,7 @@ from rulenet.checking.report import Search
 from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.evidence.batch import receptor_bits
+from rulenet.importers import Places
 from rulenet.logic.sat import Encoding, Solver
 from rulenet.lowering import Lowered
 from rulenet.network import Array
@@ -33,6 +34,10 @@ class Searcher:
     @property
     def rulebase(self) -> RuleBase:
         return self.compiled.rulebase
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.rulebase.text)
 
     @cached_property
     def supporters(self) -> dict[int, list[int]]:
@@ -73,9 +78,13 @@ class Searcher:
         return Encoding(self.rulebase, Solver(deadline or self.deadline()))
 
     def cite(self, rules: list[Rule]) -> dict[str, Any]:
-        """The `lines` and `rules` of a finding."""
-        lines = tuple(rule.line for rule in rules)
-        return {"lines": lines, "rules": tuple(map(self.rulebase.wording, rules))}
+        """The `lines`, `places` and `rules` of a finding."""
+        places, wording = self.places, self.rulebase.wording
+        return {
+            "lines": tuple(rule.line for rule in rules),
+            "places": tuple(places.of([rule.line]) for rule in rules),
+            "rules": tuple(places.beside(rule.line, wording(rule)) for rule in rules),
+        }
 
 
 def in_turn(searches: Iterable[Search]) -> Search:

@@ -5,7 +5,6 @@ from time import thread_time
 
 from rulenet.checking.report import Finding, Search, Undecided
 from rulenet.checking.search import Searcher
-from rulenet.errors import listing
 from rulenet.logic.sat import Encoding
 
 _SHRUNK_UP_TO = 16  # covering rules, since dropping each one takes a search
@@ -14,11 +13,12 @@ _SHRUNK_UP_TO = 16  # covering rules, since dropping each one takes a search
 def dead(searcher: Searcher) -> Search:
     fired, encoding = searcher.sample.fired, searcher.encoding()
     for index, rule in enumerate(searcher.rulebase.rules):
-        if index in fired or searcher.boxes.surely_fires(index):
+        is_safeguard = searcher.places.is_overlap(rule.line)  # which is meant never to fire
+        if index in fired or is_safeguard or searcher.boxes.surely_fires(index):
             continue
         fires = encoding.solver.solve([encoding.literal(rule.node)])
         if fires is None:
-            yield Undecided(f"line {rule.line}")
+            yield Undecided(searcher.places.of([rule.line]))
         elif not fires:
             if rule.otherwise:
                 help = "the other rules leave it no situation"
@@ -43,7 +43,7 @@ def redundant(searcher: Searcher) -> Search:
         encoding = searcher.encoding(deadline)
         for index in reversed(doubtful):
             if thread_time() > deadline:
-                yield Undecided(f"line {rules[index].line}")
+                yield Undecided(searcher.places.of([rules[index].line]))
             elif result := _redundancy(searcher, encoding, index, removed):
                 removed |= {index} if isinstance(result, Finding) else set()
                 yield result
@@ -66,14 +66,14 @@ def _redundancy(
         given = [encoding.literal(rule.node), encoding.literal(conclusion)]
         needed = solver.solve([*given, *silent])
         if needed is not False:
-            return None if needed else Undecided(f"line {rule.line}")
+            return None if needed else Undecided(searcher.places.of([rule.line]))
         core = solver.core(list(silent))
         core = solver.shrink(given, core) if len(core) <= _SHRUNK_UP_TO else core
         covering.update(silent[literal] for literal in core)
     if solver.solve([encoding.literal(rule.node)]) is False:
         return None  # it is dead
     lines = tuple(sorted(covering))
-    cause = f"covered by line{'s' * (len(lines) > 1)} {listing([str(line) for line in lines])}"
+    cause = f"covered by {searcher.places.of(lines)}"
     return Finding(
         "redundant",
         f"this rule is {cause if lines else 'always outranked'}",
@@ -94,13 +94,13 @@ def unreachable(searcher: Searcher) -> Search:
     values = [(x.name, value, x.amounts) for x in rulebase.schema.outputs for value in x.values]
     leveled = _brought_by_level(searcher)
     for node, (output, value, amounts) in zip(rulebase.decisions, values, strict=True):
-        if node in leveled or amounts:
+        rules = searcher.rules_for(node)
+        if node in leveled or amounts or any(searcher.places.is_overlap(x.line) for x in rules):
             continue
         holds = node in reached or encoding.solver.solve([encoding.literal(node)])
         if holds is None:
             yield Undecided(f"`{output}={value}`")
         elif not holds:
-            rules = searcher.rules_for(node)
             yield Finding(
                 "unreachable",
                 f"`{output}` is never `{value}`",

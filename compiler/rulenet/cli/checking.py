@@ -75,8 +75,9 @@ def check_command(
 def _paragraph(finding: Finding) -> Iterator[str]:
     colour = "red" if finding.kind in FAILING else "yellow"
     yield f"{click.style(finding.kind, colour, bold=True)}: {printable(finding.message)}"
-    for line, rule in zip(finding.lines[:_RULES_SHOWN], finding.rules, strict=False):
-        yield f"  {line:>4} | {printable(rule[:_RULE_WIDTH])}{'…' * (len(rule) > _RULE_WIDTH)}"
+    for place, rule in zip(finding.places[:_RULES_SHOWN], finding.rules, strict=False):
+        words = rule[:_RULE_WIDTH] + "…" * (len(rule) > _RULE_WIDTH)
+        yield printable(f"  {place.removeprefix('line '):>4} | {words}")
     if len(finding.lines) > _RULES_SHOWN:
         yield f"       | and {len(finding.lines) - _RULES_SHOWN:,} more"
     cells = finding.situation or {}

@@ -12,6 +12,7 @@ from rulenet.errors import RulenetError, listing
 from rulenet.evidence.batch import Evidence
 from rulenet.explain import sentences
 from rulenet.explain.grounds import Ground, RuleGrounds, SynapseGrounds
+from rulenet.explain.plain import number
 from rulenet.explain.remedy import Change, Remedies, condition_of, varied
 from rulenet.explain.stated import CaseValues
 from rulenet.explain.view import Names, NetworkView, RulesView
@@ -67,7 +68,7 @@ class Objection:
     yields_to: tuple[str, ...]  # higher values, or those that its `otherwise` gives way to
     ground: Ground
     changes: tuple[Change, ...]  # the fewest that would make it win, if any were found
-    reason: str  # one sentence, and one more for the changes
+    reason: str  # one sentence; then the changes, and any `else` in the way
 
 
 @dataclass(frozen=True)
@@ -99,23 +100,19 @@ class Explainer:
             evaluator.engines.by_chance(evidence)[0],
         )
         grounds = (
-            RuleGrounds(dag, self._view.written, evidence)
-            if dag
-            else SynapseGrounds(self._view, evidence)
+            RuleGrounds(dag, self._view, evidence) if dag else SynapseGrounds(self._view, evidence)
         )
         trials, remedies = (
             _Trials(evaluator, evidence, options),
             Remedies(evaluator, evidence, options),
         )
         accounts, objections = [], []
-        filling, settled = self._filling(evidence)
+        scores, settled = answers.scores[0].astype(float), self._view.settled_scores(evidence)
+        scores[list(settled)] = list(settled.values())
         needs = {} if dag is None else evaluator.why.needs(evidence, answers)
         for index, values in enumerate(self._schema.output_slices):
             output, status = self._schema.outputs[index], answers.outputs[index].status[0]
-            scores, decisions = (
-                filling.scores[0] if filling and settled[index] else answers.scores[0],
-                range(values.start, values.stop),
-            )
+            decisions = range(values.start, values.stop)
             winners = (np.flatnonzero(answers.winners(index)[0]) + values.start).tolist()
             incomplete = status == Status.INCOMPLETE
             told = winners[: None if output.gathers else WINNERS]
@@ -161,19 +158,6 @@ class Explainer:
             tuple(accounts), tuple(objections), through_logic, trials.untried, estimated
         )
 
-    def _filling(self, evidence: Evidence) -> tuple[Answers | None, list[bool]]:
-        """The answers with the blanks filled in, and a mask of the outputs that no blank changes.
-
-        Those take their scores from it, since on the even spread they could be seen to lose.
-        """
-        evaluator, schema = self._evaluator, self._schema
-        if not self._dag or evaluator.target.chances or not evidence.blank.any():
-            return None, []
-        firsts = np.array([evidence.unknown[0, events].argmax() for events in schema.input_slices])
-        answers = evaluator.answers(evidence)
-        settled = [bool(answers.complete(output)[0]) for output in range(len(schema.outputs))]
-        return evaluator.answers(evidence.filled(schema, firsts)), settled
-
     def _decisions(self, names: Names) -> list[int]:
         network = self._view.network
         positions = {neuron: i for i, neuron in enumerate(network.decisions.tolist())}
@@ -213,18 +197,21 @@ def _objection(account: Account, ground: Ground, changes: tuple[Change, ...]) ->
     failing = [] if won else list(_failing(ground))
     died_at = (f"!({g.text})" if g.kind == "else" else g.text for g in failing if g.kind != "rival")
     rivals = (g.text for g in failing if g.kind == "rival")
+    name = sentences.value_of(account.output, ground)
+    name += f" for {account.output}" * ground.text.startswith(f"{account.output}=")
     if won:
-        reason = f"{ground.text} did win."
+        reason = f"{name} did win."
     elif ground.holds is None:
-        reason = f"{ground.text} could still win, once this is known: {listing(account.needs)}."
+        reason = f"{name} could still win, once this is known: {listing(account.needs)}."
     elif failing or not ground.excitation or account.needs:
-        reason = f"Not {ground.text}, because {sentences.obstacles(ground)}."
+        reason = f"Not {name}, because {sentences.obstacles(ground)}."
     else:
         own, best = ground.excitation, _winning_score(account)
-        scores = f"it scores {sentences.number(own)} against {sentences.number(best)} for"
+        scores = f"it scores {number(own)} against {number(best)} for"
         by_level = f"the levels given with `at` call for {account.decision}"
         cause = by_level if own > best else f"{scores} {account.decision}"
-        reason = f"Not {ground.text}, because {cause}."
+        reason = f"Not {name}, because {cause}."
+    told = [reason, sentences.remedy(changes), "" if won else sentences.earlier_branch(ground)]
     return Objection(
         ground.text,
         account.output,
@@ -233,7 +220,7 @@ def _objection(account: Account, ground: Ground, changes: tuple[Change, ...]) ->
         tuple(dict.fromkeys(rivals)),
         ground,
         changes,
-        f"{reason} {sentences.remedy(changes)}".rstrip(),
+        " ".join(filter(None, told)),
     )
 
 

@@ -8,9 +8,11 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from rulenet.evidence.batch import Evidence
+from rulenet.explain.plain import fact
 from rulenet.explain.stated import CaseValues
 from rulenet.explain.view import NetworkView, RulesView
-from rulenet.language.written import Clause, Phrase, Written
+from rulenet.language.unparse import spell, unquote
+from rulenet.language.written import Clause, Phrase
 from rulenet.network import Combine, reachable
 from rulenet.rulebase import Rule
 from rulenet.schema import Input, Output, Range
@@ -38,13 +40,16 @@ class Ground:
     value: str = ""  # what the case has for a test, as in `it is 600`
     operator: str = ""  # that joins the parts of a condition, such as `and` or `sum`
     title: str = ""  # of a rule
+    place: str = ""  # `lines` in words: `line 14`, or the row of a table
+    is_row: bool = False
+    fact: str = ""  # how a condition without parts comes out, in plain words
 
 
 class RuleGrounds:
     """Spells out each conclusion once, so that a tree is never larger than the rules."""
 
-    def __init__(self, dag: RulesView, written: Written, evidence: Evidence) -> None:
-        self._rulebase, self._written = dag.rulebase, written
+    def __init__(self, dag: RulesView, view: NetworkView, evidence: Evidence) -> None:
+        self._rulebase, self._written, self._places = dag.rulebase, view.written, view.places
         self._values = CaseValues(dag.schema, evidence)
         self._levels: list[float] = dag.excitation(evidence).tolist()
         self._open: list[bool] = dag.evaluator.blanks.undetermined(evidence).tolist()
@@ -87,6 +92,7 @@ class RuleGrounds:
         """With the rules that excite it or, if none does, those that come nearest."""
         levels, rules = self._levels, self._rules_for(node)
         ground = Ground("condition", self._rulebase.labels[node], levels[node], self._holds(node))
+        ground = _told(ground, ground.text)
         if node in self._spelled or depth >= DEPTH:
             return replace(ground, omitted=len(rules))
         self._spelled.add(node)
@@ -105,7 +111,7 @@ class RuleGrounds:
         if not phrase.parts:
             return self._test(ground, phrase, depth)
         if depth >= DEPTH:
-            return replace(ground, omitted=len(phrase.parts))
+            return _told(replace(ground, omitted=len(phrase.parts)), ground.text)
         owners = [choice.owner for choice in self._written.choices(phrase)]
         if owners and isinstance(owners[0], Input) and all(x is owners[0] for x in owners):
             inputs = [self._rulebase.schema.positions[owners[0].name]]
@@ -115,19 +121,23 @@ class RuleGrounds:
     def _test(self, ground: Ground, test: Phrase, depth: int) -> Ground:
         choices, positions = self._written.choices(test), self._rulebase.schema.positions
         nodes = [node for choice in choices for node in self._written.conclusions(choice)]
+        in_full = _in_full(ground.text, choices[0].owner) if choices else ground.text
         if not nodes:
             inputs = [positions[choice.owner.name] for choice in choices]
+            ground = _told(ground, in_full, self._values.remark(inputs, in_full))
             return replace(ground, value=self._values.remark(inputs, ground.text))
+        ground = _told(ground, in_full)
         if isinstance(owner := choices[0].owner, Output) and choices[0].spans:
             if owner.adds:
-                ground = replace(ground, value=self._total(owner, nodes, choices[0].spans))
+                total = self._total(owner, nodes, choices[0].spans)
+                ground = _told(replace(ground, value=total), in_full, total)
             rules = [rule for node in nodes for rule in self._rules_for(node)]
             rules = [rule for rule in rules if self._levels[rule.node] or self._open[rule.node]]
             return _with_parts(
                 replace(ground, operator=owner.policy.value), rules, BREADTH, self._cited
             )
         if nodes == [self._node(test)]:
-            return replace(self._conclusion(nodes[0], depth), text=ground.text)
+            return replace(self._conclusion(nodes[0], depth), text=ground.text, fact=ground.fact)
         return _with_parts(ground, nodes, BREADTH, lambda node: self._conclusion(node, depth + 1))
 
     def _total(self, output: Output, nodes: list[int], spans: Sequence[Range]) -> str:
@@ -175,8 +185,12 @@ class RuleGrounds:
 
     def _cited(self, rule: Rule) -> Ground:
         level, holds = self._levels[rule.node], self._holds(rule.node)
-        wording = self._written.wording(rule)
-        return Ground("rule", wording, level, holds, (rule.line,), title=rule.title)
+        wording = self._places.beside(rule.line, self._written.wording(rule))
+        return self._at(rule.line, Ground("rule", wording, level, holds, title=rule.title))
+
+    def _at(self, line: int, ground: Ground) -> Ground:
+        place, is_row = self._places.of([line]), line in self._places.rows
+        return replace(ground, lines=(line,), place=place, is_row=is_row)
 
     def _rule(self, rule: Rule, depth: int) -> Ground:
         ground, node = self._cited(rule), rule.node
@@ -195,7 +209,7 @@ class RuleGrounds:
         return replace(ground, parts=parts + ground.parts, omitted=omitted)
 
     def _guard(self, clause: Clause, phrase: Phrase, depth: int) -> Ground:
-        ground = replace(self._condition(phrase, depth), kind="guard", lines=(clause.line,))
+        ground = self._at(clause.line, replace(self._condition(phrase, depth), kind="guard"))
         if not clause.is_else:
             return ground
         holds = None if ground.holds is None else 1 - ground.excitation >= self._bar
@@ -213,7 +227,7 @@ class SynapseGrounds:
 
     def __init__(self, view: NetworkView, evidence: Evidence) -> None:
         self._network, self._levels = view.network, view.excitation(evidence)
-        self._excited = view.excited(self._levels)
+        self._excited, self._places = view.excited(self._levels), view.places
 
     def of(self, decision: int) -> Ground:
         return self._neuron(int(self._network.decisions[decision]), None, depth=0)
@@ -228,6 +242,7 @@ class SynapseGrounds:
         network, excited = self._network, bool(self._excited[neuron])
         name, lines = network.names[neuron], tuple(network.lines[neuron])
         ground = Ground("synapse", name, float(self._levels[neuron]), excited, lines, weight)
+        ground = replace(ground, place=self._places.of(lines))
         synapses = slice(*network.offsets[neuron : neuron + 2])
         sources, weights = network.sources[synapses], network.weights[synapses]
         if depth == len(SYNAPSES):
@@ -243,6 +258,17 @@ class SynapseGrounds:
         order = np.lexsort((-np.abs(weights), -effects)).tolist()
         telling = int((effects >= effects.max(initial=0) / 10).sum())
         return _with_parts(ground, order, min(telling, SYNAPSES[depth]), part)
+
+
+def _in_full(test: str, owner: Input | Output) -> str:
+    """A value that stands alone, with whose it is: `car = truck`."""
+    word = unquote(test) if test.startswith('"') else test
+    is_value = word != owner.name and word in owner.values
+    return f"{spell(owner.name)} = {test}" if is_value else test
+
+
+def _told(ground: Ground, condition: str, value: str = "") -> Ground:
+    return replace(ground, fact=fact(condition, ground.holds, ground.excitation, value))
 
 
 def _demands(rule: Rule) -> list[int]:

@@ -83,6 +83,10 @@ class ExcitationPath:
         self.ends = view.find(to) if to else network.decisions.tolist()
         self.static = self._between(self.starts, np.ones(len(network), bool))
         self.excitation = None if evidence is None else view.excitation(evidence)
+        if evidence is not None and self.excitation is not None:
+            neurons = np.concatenate([network.decisions, network.undecided])
+            for column, score in view.settled_scores(evidence).items():
+                self.excitation[neurons[column : column + 1]] = score  # the DAG lacks the last
 
     @cached_property
     def members(self) -> Inputs:

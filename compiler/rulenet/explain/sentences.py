@@ -4,17 +4,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from rulenet.explain.grounds import Ground
+from rulenet.explain.plain import noted, plainly
 from rulenet.explain.remedy import Change
 from rulenet.schema import Output, Policy
 
 _FACTS_TOLD = 6
-_DIGITS, _NOISE = 3, 2e-7  # float32 leaves a sure score that far from 1
-
-
-def number(value: float) -> str:
-    """In three digits, or in as many as keep it from passing for 1."""
-    texts = (f"{value + 0.0:.{digits}g}" for digits in range(_DIGITS, 18))
-    return next(text for text in texts if text != "1" or not value < 1 - _NOISE)
 
 
 def reason(
@@ -31,12 +25,12 @@ def reason(
     if output.gathers and (
         counted := [x for x in grounds if x.holds or (output.adds and x.excitation)]
     ):
-        entries = (_entry(name, ground) for ground in counted)
-        return f"{name} {verb} {decision}: {'; '.join(entries)}."
+        opening = "lists" if output.policy is Policy.LIST else f"{verb} {decision}:"
+        return f"{name} {opening} {'; '.join(_entry(name, ground) for ground in counted)}."
     if output.gathers:
-        return f"{name} {verb} {decision} because no rule adds to it."
+        return f"{name} {verb} {decision.strip('()')} because no rule adds to it."
     if status == "conflict":
-        rivals = "; ".join(f"{ground.text} {_because(ground)}" for ground in winners)
+        rivals = "; ".join(_entry(name, ground) for ground in winners)
         return f"The rules disagree on {name}: {rivals}."
     if not winners:
         outcome = f"{name} {verb} false" if output.yes_no else f"No rule decides {name}"
@@ -45,7 +39,9 @@ def reason(
             return f"{outcome}."
         if output.yes_no:
             return f"{outcome} because {obstacles(nearest)}."
-        return f"{outcome}; for {nearest.text}, the nearest, {obstacles(nearest)}."
+        return f"{outcome}; for {value_of(name, nearest)}, the nearest, {obstacles(nearest)}."
+    if decision == "no decision":
+        return f"{name} is left empty {_because(winners[0])}."
     position = output.values.index(decision) if decision in output.values else len(output.levels)
     level = "".join(f", whose level of {x:g} is reached," for x in output.levels[position:][:1])
     return f"{name} {verb} {decision}{level * (status == 'uncertain')} {_because(winners[0])}."
@@ -59,35 +55,47 @@ def obstacles(ground: Ground) -> str:
         return "no rule concludes it"
     if rules[0].kind == "synapse":
         return _synapses(ground)
-    lacking = [part for part in rules[0].parts if not part.holds]
-    lacking = [part for part in lacking if part.holds is False] or lacking
-    facts = [fact for part in [*rivals, *lacking] for fact in _obstacle(part, rules[0])]
+    facts = [fact for part in [*rivals, *_lacking(rules[0])] for fact in _obstacle(part)]
     return _all(facts) or "its conditions are too doubtful together"
+
+
+def earlier_branch(ground: Ground) -> str:
+    """For the author, the `if` that keeps the nearest rule from being reached."""
+    for rule in (part for part in ground.parts[:1] if part.kind == "rule" and not part.is_row):
+        for part in _lacking(rule):
+            if part.kind == "else" and part.holds is False:
+                earlier = f"`{part.text}` on {part.place} holds"
+                return f"In the rules, {rule.place} is an `else`, and {earlier}."
+    return ""
 
 
 def remedy(changes: Sequence[Change]) -> str:
     if not changes:
         return ""
-    return f"It would win with {_all(noted(x.condition, x.value) for x in changes)}."
+    told = (noted(plainly(x.condition, verb="were"), x.value) for x in changes)
+    return f"It would win if {_all(told)}."
 
 
-def noted(text: str, *remarks: str) -> str:
-    return f"{text} ({'; '.join(filter(None, remarks))})" if any(remarks) else text
+def value_of(output: str, decision: Ground) -> str:
+    """A label tells what one rule adds from equal amounts, which a sentence need not."""
+    return re.sub(r" #\d+$", "", decision.text.removeprefix(f"{output}="))
 
 
 def _entry(output: str, ground: Ground) -> str:
-    """What one rule adds. Its label tells it from equal amounts, which a sentence need not."""
-    amount = re.sub(r" #\d+$", "", ground.text.removeprefix(f"{output}="))
-    return f"{'perhaps ' * (not ground.holds)}{amount} {_because(ground)}"
+    return f"{'perhaps ' * (not ground.holds)}{value_of(output, ground)} {_because(ground)}"
 
 
-def _obstacle(part: Ground, rule: Ground) -> Iterable[str]:
+def _lacking(rule: Ground) -> list[Ground]:
+    lacking = [part for part in rule.parts if not part.holds]
+    return [part for part in lacking if part.holds is False] or lacking
+
+
+def _obstacle(part: Ground) -> Iterable[str]:
     if part.kind == "rival":
         return [f"it gives way to {part.text}"]
     if part.kind == "else" and part.holds is False:
-        return [
-            f"line {rule.lines[0]} is an `else`, and `{part.text}` on line {part.lines[0]} holds"
-        ]
+        earlier = part.place if part.is_row else "an earlier rule"
+        return [f"{earlier} applies first, as {_all(_facts(part))}"]
     return _facts(part)
 
 
@@ -97,7 +105,8 @@ def _because(ground: Ground) -> str:
     rule = ground.parts[0]
     if rule.kind == "synapse":
         return f"because {_synapses(ground)}"
-    title = f"({rule.title}) " if rule.title else ""
+    heading = ": ".join(filter(None, [rule.place * rule.is_row, rule.title]))
+    title = f"({heading}) " if heading else ""
     if rule.holds is None:
         known = _all(fact for part in rule.parts if part.holds for fact in _facts(part))
         return f"{title}{f'because {known}, ' if known else ''}whatever the blanks are"
@@ -116,14 +125,8 @@ def _facts(ground: Ground) -> Iterator[str]:
     concluded = holds and parts and parts[0].holds and not ground.operator
     if ground.kind == "rule" and not parts:
         yield "no other rule applies" if holds is not False else "another rule applies"
-    elif not parts or ground.value or (parts[0].kind == "rule" and not concluded):
-        doubt = number(ground.excitation) if holds is not None and 0 < ground.excitation < 1 else ""
-        ending = {
-            True: "" if ground.value else " holds",
-            False: " is doubtful" if doubt else " does not hold",
-            None: " is open",
-        }
-        yield noted(ground.text + ending[holds], ground.value, doubt)
+    elif not parts or (parts[0].kind == "rule" and (ground.value or not concluded)):
+        yield ground.fact
     elif parts[0].kind == "rule":
         yield from _facts(parts[0])
     else:

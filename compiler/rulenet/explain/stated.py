@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from rulenet.evidence.batch import Evidence
-from rulenet.evidence.cells import BadCell, FieldReader, deviation, own_deviation
+from rulenet.evidence.cells import BadCell, FieldReader, deviation, own_deviation, text_of
 from rulenet.evidence.names import DEVIATION, Key, layout_of
 from rulenet.expression import Type
 from rulenet.runtime.evaluator import Evaluator
@@ -45,11 +45,13 @@ class CaseValues:
         remarks, words = [], test.replace('"', "")
         for index in dict.fromkeys(shown for input in inputs for shown in self._telling(input)):
             name, value = self._schema.fields[index].name, self._value(index)
-            says_it = [value, f"{name} = {value}", *[name, f"!{name}"] * (value in (YES, NO))]
+            says_it = [value, f"{name} = {value}"]
+            if value in (YES, NO):
+                says_it += [name, f"!{name}", f"{name} = {str(value == YES).lower()}"]
             if value and words not in says_it:
                 remarks.append((name, value))
         if len(remarks) == 1 and re.match(
-            rf"{re.escape(remarks[0][0])}($| ?[<>=!]| (not )?in\b)", words
+            rf"\(?{re.escape(remarks[0][0])}($| ?[<>=!]| (not )?in\b)", words
         ):
             return f"it is {remarks[0][1]}"
         return ", ".join(f"{name} is {value}" for name, value in remarks)
@@ -57,6 +59,13 @@ class CaseValues:
     def reading(self, index: int) -> str:
         """The number or date that an input has, if it has one."""
         return "" if math.isnan(self._number(index)) else self._value(index)
+
+    def cell(self, index: int) -> str | None:
+        """Text that reads as the value of a field that expressions read. None for a blank."""
+        if not math.isnan(number := self._number(index)):
+            return self._schema.fields[index].format(number)
+        cell = self._cells.get(Key(index))
+        return None if cell is None else text_of(cell)
 
     def is_exact(self, index: int) -> bool:
         """The input was given as a number without an error, though its ranges may blend."""

@@ -10,6 +10,7 @@ import numpy as np
 from rulenet.errors import RulenetError, listing, printable, suggestion
 from rulenet.evidence.batch import Evidence
 from rulenet.explain.matrix import SuccessorMatrix
+from rulenet.importers import Places
 from rulenet.language.written import Written
 from rulenet.network import Array, Combine, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import Op
@@ -69,6 +70,10 @@ class NetworkView:
         return roles
 
     @cached_property
+    def places(self) -> Places:
+        return Places(self.compiled.text)
+
+    @cached_property
     def written(self) -> Written:
         return Written(self.compiled.rulebase)
 
@@ -80,6 +85,24 @@ class NetworkView:
     def excitation(self, evidence: Evidence) -> Array:
         """What each neuron puts out for one case or, where scores are chances, its chance."""
         return self.evaluator.engines.excitation(evidence)
+
+    def settled_scores(self, evidence: Evidence) -> dict[int, float]:
+        """Those of one filling, by column, for each output that no blank changes.
+
+        On the even spread its winner could be seen to lose.
+        """
+        evaluator, schema = self.evaluator, self.schema
+        if self.learned or evaluator.target.chances or not evidence.blank.any():
+            return {}
+        firsts = np.array([evidence.unknown[0, events].argmax() for events in schema.input_slices])
+        answers = evaluator.answers(evidence)
+        scores = evaluator.answers(evidence.filled(schema, firsts)).scores[0].tolist()
+        return {
+            column: scores[column]
+            for output, values in enumerate(schema.output_slices)
+            if answers.complete(output)[0]
+            for column in (*range(values.start, values.stop), len(schema.decisions) + output)
+        }
 
     def excited(self, excitation: Array) -> Array:
         """A mask of the neurons above 0. A sigmoid always is, so it must reach one half."""

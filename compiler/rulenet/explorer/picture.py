@@ -17,7 +17,8 @@ EXCERPT = 36  # drawn of more than that
 EXCERPT_DEPTH = 8
 
 # The page has its own legend and background, and writes excitations between the neurons.
-_SETTINGS = 'graph [label="" bgcolor=transparent nodesep={gap} ranksep=0.6 pad=0.15]'
+_SETTINGS = 'graph [label="" bgcolor=transparent nodesep={gap} ranksep={step:.2f} pad=0.15]'
+_ALL_STEPS = 1.8  # inches between the layers, so that a deep network still fits across
 
 
 def fits_whole(network: Network) -> bool:
@@ -64,10 +65,12 @@ def _strongest_first(network: Network, end: int, excitation: Array, depth: int) 
 def _picture(path: ExcitationPath, neurons: list[int], total: int) -> dict[str, Any]:
     network = path.network
     gap = 0.06 if path.view.learned else 0.2  # written weights make room already
-    dot = diagram(path).rstrip().removesuffix("}") + _SETTINGS.format(gap=gap) + "}"
+    depth = max(1, int(network.levels[neurons].max()))
+    step = min(max(_ALL_STEPS / depth, 0.2), 0.6)
+    dot = diagram(path).rstrip().removesuffix("}") + _SETTINGS.format(gap=gap, step=step) + "}"
     return {
         "svg": Diagram(dot).svg,
         "names": {neuron: network.names[neuron] for neuron in neurons},
         "total": total,
-        "ticks": max(1, int(network.levels[neurons].max())),
+        "ticks": depth,
     }

@@ -1,8 +1,9 @@
 """One compiled network, as the documents that the page asks for. Neurons are asked for by name."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from rulenet.explain.stated import stated
 from rulenet.explain.ticks import wave
 from rulenet.explain.view import NetworkView
 from rulenet.explorer import picture
+from rulenet.explorer.tables import Tables
 from rulenet.expression import Type
+from rulenet.importers import WrittenTable
 from rulenet.network import Array
 from rulenet.rulebase import Op
 from rulenet.runtime.evaluator import Evaluator
@@ -35,12 +38,15 @@ _LEAST_STEPS = 100
 
 
 class Scene:
-    def __init__(self, compiled: Compiled, revision: str) -> None:
+    def __init__(
+        self, compiled: Compiled, revision: str, tables: Sequence[WrittenTable] = ()
+    ) -> None:
         self.compiled, self.revision = compiled, revision
         self.id = f"{compiled.target.name}/{revision}"
         self._schema, self._network = compiled.schema, compiled.network
         self._evaluator = Evaluator(compiled)
         self._view = NetworkView(self._evaluator)
+        self._tables = Tables(tables, self._evaluator)
         self._decisions = [self._network.names[neuron] for neuron in self._network.decisions]
 
     def outline(self) -> Document:
@@ -58,6 +64,7 @@ class Scene:
             "large": not picture.fits_whole(self._network),
             "inputs": list(controls(self._schema)),
             "decisions": self._decisions,
+            "tables": self._tables.outline(),
         }
 
     def draw(self, case: Given, behind: str | None = None) -> Document:
@@ -91,6 +98,7 @@ class Scene:
             "rankings": [
                 self._ranking(x, won, i, chosen) for i, x in enumerate(explanation.outputs)
             ],
+            "firing": self._tables.firing(evidence),
             "leading": self._network.names[self._leading(answers)],
             "payoff": None if np.isnan(payoff) else payoff,
             "winners": self._network.decisions[won].tolist() if tick is None else [],
@@ -103,11 +111,14 @@ class Scene:
             raise RulenetError(f"no neuron is named `{printable(neuron)}`")
         inward = ExcitationPath(self._view, to=neuron)
         passages, lines = self._passages, self._network.lines[index] or self._lines_about(index)
-        rules = list(dict(passages[line] for line in lines if line in passages).items())
+        places, rules = self._view.places, dict(passages[x] for x in lines if x in passages)
+        if places.rows:  # the declarations are the importer's own
+            rules = {line: text for line, text in rules.items() if line in places.rows}
+        listed = islice(rules.items(), LISTED)
         return {
             "name": neuron,
             "role": self._view.roles[index],
-            "lines": rules[:LISTED],
+            "lines": [(places.of([n]), places.beside(n, text)) for n, text in listed],
             "line_count": len(rules),
             "chains": inward.chains(LISTED)._asdict(),
             "paths": [

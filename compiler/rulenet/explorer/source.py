@@ -1,6 +1,7 @@
 """The file being explored: compiled again, and checked again, whenever it has changed."""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -10,7 +11,8 @@ from rulenet.compiled import Compiled
 from rulenet.errors import RulenetError
 from rulenet.explorer.scene import Scene
 from rulenet.files import STDIN
-from rulenet.sources import open_source
+from rulenet.importers import WrittenTable
+from rulenet.sources import open_with_tables
 from rulenet.target import TARGETS, Target
 
 
@@ -21,9 +23,9 @@ class Source:
         self.name = "standard input" if path == STDIN else Path(path).name
         self._path, self._is_file = path, path != STDIN and Path(path).is_file()
         revision = self.revision()
-        self._newest = Scene(open_source(path, target, **options), revision)
+        self._first, self._first_tables = open_with_tables(path, target, **options)
+        self._newest = Scene(self._first, revision, self._first_tables)
         self._first_target, self._options = target, options
-        self._first = self._newest.compiled
         self._scenes = {self._first.target.name: self._newest}
         self._compiling = {name: Lock() for name in TARGETS}
 
@@ -47,18 +49,19 @@ class Source:
             scene = self._scenes.get(name)
             if scene is None or scene.revision != revision:
                 try:
-                    scene = Scene(self._compile(name), revision)
+                    compiled, tables = self._compile(name)
                 except RulenetError as error:
                     return self._newest, str(error)
+                scene = Scene(compiled, revision, tables)
             self._newest = self._scenes[name] = scene
             return scene, None
 
-    def _compile(self, target: str) -> Compiled:
+    def _compile(self, target: str) -> tuple[Compiled, Sequence[WrittenTable]]:
         if not self._is_file:  # a pipe can be read only once
-            return Compiled.of(self._first.rulebase, Target.of(target))
+            return Compiled.of(self._first.rulebase, Target.of(target)), self._first_tables
         if target == self._first.target.name:
-            return open_source(self._path, self._first_target, **self._options)
-        return open_source(self._path, target, self._options.get("blank_is_null", False))
+            return open_with_tables(self._path, self._first_target, **self._options)
+        return open_with_tables(self._path, target, self._options.get("blank_is_null", False))
 
 
 class Checker:

@@ -14,7 +14,7 @@ from graphviz import Digraph
 
 from rulenet.errors import RulenetError
 from rulenet.explain.paths import ExcitationPath
-from rulenet.explain.sentences import number
+from rulenet.explain.plain import number
 from rulenet.explain.stated import CaseValues
 from rulenet.explain.view import Role
 from rulenet.language.unparse import relation
@@ -22,7 +22,6 @@ from rulenet.network import Combine
 from rulenet.render import style
 from rulenet.render.formats import literal, shortened, tooltip
 from rulenet.render.style import LOOKS, blend, coloured, swatch
-from rulenet.render.text import line_numbers
 from rulenet.runtime.results import Answers
 
 NEURONS = 250
@@ -142,7 +141,7 @@ class _Drawing:
         role, excitation = self.path.view.roles[neuron], self.path.excitation
         shape, colour, fill = LOOKS[role]
         label = _wrapped(name or self._caption(neuron))
-        lines = line_numbers(self.network.lines[neuron])
+        lines = self.path.view.places.of(self.network.lines[neuron])
         width, classes = 1.0, ["neuron", role.name.lower()]
         if neuron in self.decisions:
             label, width = f"<b>{label}</b>", 1.6

@@ -6,7 +6,7 @@ from rulenet.errors import listing, printable
 from rulenet.explain.explanation import Account, Explanation, Objection, Pivot
 from rulenet.explain.grounds import Ground
 from rulenet.explain.paths import CHAINS_LISTED, MOST_COUNTED, Chains, ExcitationPath
-from rulenet.explain.sentences import noted, number
+from rulenet.explain.plain import noted, number
 from rulenet.explain.ticks import Tick
 
 MARKS = {True: "✓", False: "✗", None: "?"}
@@ -59,10 +59,6 @@ def ticks_text(ticks: Sequence[Tick]) -> str:
     return _joined(lines)
 
 
-def line_numbers(lines: Sequence[int]) -> str:
-    return f"line{'s' * (len(lines) > 1)} {listing([*map(str, lines)])}" if lines else ""
-
-
 def _joined(*paragraphs: Iterable[str]) -> str:
     texts = ("\n".join(printable(line).rstrip() for line in lines) for lines in paragraphs)
     return "\n\n".join(filter(None, texts))
@@ -78,7 +74,7 @@ def _neurons(path: ExcitationPath) -> Iterator[str]:
     width = max([len(network.names[neuron]) for neuron in shown], default=0)
     for neuron in shown:
         level = "" if path.excitation is None else f"{number(path.excitation[neuron]):<7}"
-        role, lines = path.view.roles[neuron], line_numbers(network.lines[neuron])
+        role, lines = path.view.roles[neuron], path.view.places.of(network.lines[neuron])
         yield f"  {network.names[neuron]:<{width}}  {level}{role:<10}  {lines}"
     if len(path.members) > len(shown):
         yield f"  and {len(path.members) - len(shown):,} more"
@@ -134,15 +130,15 @@ def _tree(ground: Ground, indent: str) -> Iterator[str]:
     """A condition of plain events takes one line, and names those that are excited."""
     text, level = noted(ground.text, ground.value), _level(ground)
     if ground.kind == "rule":
-        text = f"{line_numbers(ground.lines)}: {text}"
+        text = f"{ground.place}: {text}"
     elif ground.kind == "rival":
         text = f"unless {text}"
     elif ground.kind in _PREFIXES:
-        text = _PREFIXES[ground.kind].format(line_numbers(ground.lines), text)
+        text = _PREFIXES[ground.kind].format(ground.place, text)
     elif ground.weight is not None:
         level += f" × {ground.weight:+.3g}"
     if ground.kind == "synapse" and ground.lines:
-        level += f"  ({line_numbers(ground.lines)})"
+        level += f"  ({ground.place})"
     line = f"{indent}{MARKS[ground.holds]} {text}{level}"
     if ground.value and all(part.kind == "condition" for part in ground.parts):
         yield line

@@ -23,7 +23,7 @@ export function showNeuron(neuron, onDraw) {
       h("span.tag", {}, role),
       hasInputs && h("button", { onclick: () => onDraw(name) }, "Draw its part"),
     ),
-    lines.map(([line, text]) => sourceLine(line, text)),
+    lines.map(([place, text]) => sourceLine(place, text)),
     more(line_count - lines.length),
     hasInputs && [
       h("h4", {}, `Static path: ${counted(chains.total, "chain")} from the receptors`),
@@ -67,9 +67,9 @@ function filtered(findings, onLoad) {
   };
   const show = (most) => {
     const words = search.value.toLowerCase();
-    const fits = ({ kind, message, condition, rules }) =>
+    const fits = ({ kind, message, condition, places, rules }) =>
       kind === (only ?? kind) &&
-      [message, condition, ...rules].join(" ").toLowerCase().includes(words);
+      [message, condition, ...places, ...rules].join(" ").toLowerCase().includes(words);
     const fitting = findings.filter(fits);
     const left = fitting.length - most;
     fill(
@@ -84,15 +84,15 @@ function filtered(findings, onLoad) {
   return [h("div.filters", {}, counts, findings.length > 1 && search), list];
 }
 
-function finding({ kind, message, help, condition, lines, rules, situation }, onLoad) {
+function finding({ kind, message, help, condition, places, rules, situation }, onLoad) {
   const content = [
     h(FAILING.includes(kind) ? "span.tag.failed" : "span.tag.undecided", {}, kind),
     h(
       "span",
       {},
       prose(message),
-      condition && h("span.source", {}, h("span.line", {}, "when"), h("code", {}, condition)),
-      rules.slice(0, RULES_SHOWN).map((rule, i) => sourceLine(lines[i], rule)),
+      condition && sourceLine("when", condition),
+      rules.slice(0, RULES_SHOWN).map((rule, i) => sourceLine(places[i], rule)),
     ),
   ];
   if (!situation) return h("div.finding", { title: help }, content);

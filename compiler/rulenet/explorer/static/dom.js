@@ -32,8 +32,8 @@ export const counted = (count, noun) =>
 export const prose = (text) =>
   text.split(/`([^`]*)`/).map((piece, i) => (i % 2 ? h("code", {}, piece) : piece));
 
-export const sourceLine = (line, text) =>
-  h("span.source", {}, h("span.line", {}, `line ${line}`), h("code", {}, text));
+export const sourceLine = (place, text) =>
+  h("span.source", {}, h("span.line", {}, place), h("code", {}, text));
 
 /** Moves a slider, and the colour of its track with it. */
 export function slide(slider, value = slider.value) {

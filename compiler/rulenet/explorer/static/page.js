@@ -6,6 +6,7 @@ import { showFindings, showNeuron } from "./details.js";
 import { Diagram } from "./diagram.js";
 import { $, counted, fill, prose, slide } from "./dom.js";
 import { showResults } from "./results.js";
+import { Tables } from "./tables.js";
 
 const POLL_MS = 400;
 const TICK_MS = 650;
@@ -21,6 +22,7 @@ let validCase = {}; // the last one that the server could read
 let picked = {}; // the target from the menu, and the launch of the server that it was picked for
 let launch;
 let leading; // the decision that led when the case was last decided
+let prefersTables = true; // to the network, where there are any
 let playing, addressing;
 
 const [newestOutline, newestPicture, newestNeuron] = [newestOnly(), newestOnly(), newestOnly()];
@@ -37,6 +39,7 @@ const decide = coalesced(async () => {
     fill($("bad-case"));
     controls.showReceptors(reply.receptors);
     showResults(reply, chosen, toggle);
+    tables.light(reply.firing);
     if (drawn && drawn === picture) {
       diagram.light(reply);
       follow(reply);
@@ -53,6 +56,8 @@ const controls = new Controls($("controls"), () => {
   decide();
 });
 const diagram = new Diagram($("diagram"), $("legend"), toggle);
+const tables = new Tables($("tables"));
+const isTabular = () => prefersTables && scene.tables.length > 0;
 
 function writeAddress() {
   history.replaceState(null, "", `#${encodeURIComponent(JSON.stringify(controls.chosen))}`);
@@ -99,15 +104,36 @@ function show(outline, fault) {
     scene.targets.map((name) => new Option(name, name, false, name === wanted)),
   );
   controls.build(scene.inputs);
+  tables.show(scene.tables);
   showFindings(null);
+  setStage();
+}
+
+/** A diagram can be measured only in sight, so it is drawn anew when it comes back. */
+function setStage() {
+  $("views").hidden = !scene.tables.length;
+  $("main").classList.toggle("tabular", isTabular());
+  [$("as-tables").ariaPressed, $("as-network").ariaPressed] = [isTabular(), !isTabular()];
   picture = null;
   decide().then(() => draw(behind));
 }
 
+function prefer(wantsTables) {
+  prefersTables = wantsTables;
+  setStage();
+}
+
+function drawPart(neuron) {
+  if (!isTabular()) return draw(neuron);
+  behind = neuron;
+  prefer(false);
+}
+
 async function draw(neuron) {
+  if (isTabular()) return inspect();
   const asked = scene;
   const drawn = await newestPicture(askScene("draw", { case: validCase, behind: neuron }));
-  if (asked !== scene) return;
+  if (asked !== scene || isTabular()) return;
   diagram.show(drawn, !picture && drawn.behind === behind);
   [picture, behind] = [drawn, drawn.behind];
   const parts = [...new Set([...scene.decisions, behind ?? scene.decisions[0]])];
@@ -131,16 +157,15 @@ async function inspect() {
     if (!(error instanceof Refusal)) throw error;
     return (chosen = null); // it has gone from the rules
   });
-  showNeuron(neuron, draw);
+  showNeuron(neuron, drawPart);
   diagram.trace(neuron);
 }
 
 function toggle(neuron) {
   chosen = neuron === chosen ? null : neuron;
   const isDrawn = picture && Object.values(picture.names).includes(chosen);
-  if (chosen && (!isDrawn || (behind && behind !== chosen && scene.decisions.includes(chosen)))) {
-    return draw(chosen);
-  }
+  const isRival = behind && behind !== chosen && scene.decisions.includes(chosen);
+  if (chosen && !isTabular() && (!isDrawn || isRival)) return draw(chosen);
   decide();
   inspect();
 }
@@ -198,6 +223,8 @@ $("target").onchange = () => {
   picked = { target: $("target").value, launch };
   open();
 };
+$("as-tables").onclick = () => prefer(true);
+$("as-network").onclick = () => prefer(false);
 $("behind").onchange = () => draw($("behind").value || null);
 $("redraw").onclick = () => draw(behind);
 $("clear").onclick = () => controls.load({});

@@ -39,9 +39,10 @@ export function showResults({ explanation, rankings, payoff }, chosen, onChoose)
 
 function verdict({ output, decision, status, needs, estimated }) {
   const answer = status === "incomplete" ? "no decision" : decision;
+  const entries = answer.split(/(?<=\|)/).map((entry) => [entry, h("wbr")]);
   return [
     h("h3", {}, output),
-    h("p.verdict", {}, h("strong", { title: answer }, answer), h(`span.tag.${status}`, {}, status)),
+    h("p.verdict", {}, h("strong", { title: answer }, entries), h(`span.tag.${status}`, {}, status)),
     estimated && h("p.note", {}, "These chances are estimates."),
     needs.length > 0 && h("p.note", {}, "Needs ", h("b", {}, needs.join(", ")), "."),
   ];
@@ -100,12 +101,12 @@ function tree({ parts, omitted }) {
       h(
         "span",
         {},
-        ground.kind !== "synapse" && ground.lines[0] && h("span.line", {}, `line ${ground.lines[0]}`),
+        ground.kind !== "synapse" && ground.place && h("span.line", {}, ground.place),
         PREFIXES[ground.kind],
         h("code", {}, ground.text),
         ground.value && h("span.muted", {}, ` (${ground.value})`),
       ),
-      h("span.level", {}, number(ground.excitation) + weight),
+      h("span.level", {}, ground.holds !== null && number(ground.excitation) + weight),
     );
     return h("li", {}, row, unfolds && tree(ground));
   });

@@ -27,14 +27,14 @@ export class Viewport {
     this.#refresh();
   }
 
-  /** What is too wide at the least scale keeps its right edge, where the decisions are, in sight. */
+  /** What is too wide at the least scale starts at its left edge, where the receptors are. */
   fit(leastScale = 0) {
     if (!this.svg) return;
     const { clientWidth: width, clientHeight: height } = this.element;
     const whole = Math.min(width / this.width, height / this.height, FIT_SCALE);
     const scale = Math.max(whole, leastScale);
     const [across, down] = [width - scale * this.width, height - scale * this.height];
-    this.#move({ x: Math.min(across, across / 2), y: down / 2, scale });
+    this.#move({ x: Math.max(0, across / 2), y: down / 2, scale });
     this.#fitted = leastScale;
   }
 

@@ -178,7 +178,13 @@ class _Reader:
             entries = (entry_of(row.tests[position]) for row in rules)
             if not clause.expression.text and any(x and x != ANYTHING for x in entries):
                 raise RulenetError(f"input {position + 1} has tests, but no expression")
-        rules = [row._replace(results=[row.results[i] for i in used]) for row in rules]
+        columns = [*range(len(inputs)), *(len(inputs) + i for i in used)]
+        rules = [
+            row._replace(
+                results=[row.results[i] for i in used], cells=tuple(row.cells[i] for i in columns)
+            )
+            for row in rules
+        ]
         return DecisionTable(name, policy, inputs, [outputs[i] for i in used], rules)
 
     def _input(self, clause: Element) -> InputClause:
@@ -254,7 +260,9 @@ class _Reader:
         remarks = [*rule.iterfind("description"), *rule.iterfind("annotationEntry/text")]
         remark = tidy(" ".join(part.text or "" for part in remarks))
         tests, results = cells("input", inputs, "tests"), cells("output", outputs, "expression")
-        return DecisionRule(number, tests, results, remark)
+        entries = [*rule.iterfind("inputEntry"), *rule.iterfind("outputEntry")]
+        typed = tuple(entry.findtext("text", "").strip() for entry in entries)
+        return DecisionRule(number, tests, results, remark, typed)
 
 
 def _type_name(typed: Element) -> str:

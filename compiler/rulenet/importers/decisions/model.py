@@ -34,6 +34,7 @@ class DecisionRule(NamedTuple):
     tests: list[Node]
     results: list[Node]
     remark: str = ""
+    cells: tuple[str, ...] = ()  # the tests and the results, as they were typed
 
 
 @dataclass(frozen=True, eq=False)

@@ -115,7 +115,8 @@ def _table(grid: Grid) -> DecisionTable | None:
             raise RulenetError(f"row {number} is no rule", f"{_ONE_HEADER}; notes go above it")
         remark = " ".join(row[i] for i in remarks if row[i])
         tests, results = cells(number, row, inputs, test), cells(number, row, outputs, result)
-        rules.append(DecisionRule(number, tests, results, remark))
+        typed = tuple(row[i] for i in (*inputs, *outputs))
+        rules.append(DecisionRule(number, tests, results, remark, typed))
     clauses = [InputClause(feel.name(names[i])) for i in inputs]
     name = checked_name(tidy(grid.name))
     return DecisionTable(name, policy, clauses, [OutputClause(names[i]) for i in outputs], rules)

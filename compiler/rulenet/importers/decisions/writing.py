@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from rulenet.errors import RulenetError, printable
 from rulenet.expression import Type
-from rulenet.importers import SUPPLIED
+from rulenet.importers import OVERLAP, SUPPLIED, Imported, TableRow, WrittenTable
 from rulenet.importers.decisions.columns import DecisionOutput, InputData, Written, among
 from rulenet.importers.decisions.entries import Entry, constant_of, entry_of
 from rulenet.importers.decisions.feel import NULL, Node
@@ -34,15 +34,16 @@ from rulenet.rulebase import abridged
 from rulenet.schema import Field, Output, Policy
 
 
-def rule_text(decisions: Decisions, blank_is_null: bool) -> str:
+def rule_text(decisions: Decisions, blank_is_null: bool) -> Imported:
     """It is written again until the types of the fields have settled."""
     refuse_cycles(decisions.decisions)
     fields, scopes = Fields(), Scopes(decisions)
     while True:
         before = deepcopy(fields)
-        text = _Writer(decisions, scopes, fields, blank_is_null).text()
+        writer = _Writer(decisions, scopes, fields, blank_is_null)
+        text = writer.text()
         if fields == before:
-            return text
+            return Imported(text, writer.written)
 
 
 class _Conclusion(NamedTuple):
@@ -55,7 +56,7 @@ class _Branch(NamedTuple):
     name: str
     tests: list[Written]  # none of them True
     conclusions: list[_Conclusion]
-    title: str = ""
+    row: TableRow
 
 
 class _Writer:
@@ -87,6 +88,7 @@ class _Writer:
         self._taken.update(*(x.values for x in self._inputs.values()))
         self._taken.update(*(x.values for x in self._plain.values()))
         self._null = self._fresh("null")
+        self.written: list[WrittenTable] = []
 
     def text(self) -> str:
         rules = []
@@ -182,11 +184,15 @@ class _Writer:
                 f"{table.name} row {row.number}".removesuffix(" row 0"),
                 [test for column in columns if (test := column[i]) is not True],
                 [column[i] for column in results],
-                row.remark,
+                TableRow(str(row.number), row.cells, row.remark, []),
             )
             for i, row in enumerate(rows)
         ]
-        default = _Branch(f"{table.name} default", [], [column[-1] for column in results])
+        default = _Branch(
+            f"{table.name} default", [], [column[-1] for column in results], _default_row(table)
+        )
+        if table.inputs:
+            self.written.append(_as_written(table, [x.row for x in branches], default.row))
         keys = [result(table, i) for i in range(len(table.outputs))]
         has_nulls = [not all(x.text for x in column[:-1]) for column in results]
         policies = [Policy.ANY] * len(keys)
@@ -302,36 +308,35 @@ class _Writer:
             conclusions = [x if x.text else _Conclusion(nulls[key]) for key, x in given]
             yield from self._rules(branch._replace(conclusions=conclusions), keys)
         for key, conclusion in zip(keys, default.conclusions, strict=True):
-            name = default.name + f", {self._names[key]}" * (len(keys) > 1)
+            name, row = default.name + f", {self._names[key]}" * (len(keys) > 1), default.row
             if key in nulls:
-                yield from self._null_rules(self._plain[key], conclusion.text, nulls[key], name)
+                own = _Branch(name, [], [conclusion], row)
+                yield from self._null_rules(self._plain[key], own, nulls[key])
             elif conclusion.text and table.policy in SINGLE_HIT and not conclusion.null:
-                yield f"{self._heading(name)} otherwise {conclusion.text}"
+                yield f"{self._heading(name, row)} otherwise {conclusion.text}"
             elif conclusion.text and all(branch.tests for branch in branches):
                 unmatched: list[Written] = [f"!({_all(branch.tests)})" for branch in branches]
-                yield from self._rules(_Branch(name, unmatched, [conclusion]), [key])
+                yield from self._rules(_Branch(name, unmatched, [conclusion], row), [key])
 
     def _rules(self, branch: _Branch, keys: list[Node]) -> Iterator[str]:
         """A result that may be null has a rule of its own."""
-        name, tests, conclusions, title = branch
+        name, tests, conclusions, row = branch
         if sure := ", ".join(x.text for x in conclusions if not x.null):
-            yield f"{self._heading(name, title)} if {_all(tests)} then {sure}"
+            yield f"{self._heading(name, row)} if {_all(tests)} then {sure}"
         for key, (text, null, instead) in zip(keys, conclusions, strict=True):
             if null:
-                heading = self._heading(name + f", {self._names[key]}" * (len(keys) > 1), title)
+                heading = self._heading(name + f", {self._names[key]}" * (len(keys) > 1), row)
                 outer = f"if {_all(tests)} then " * bool(tests)
                 yield f"{heading} {outer}if {null} then {instead} else {text}"
 
-    def _null_rules(
-        self, output: DecisionOutput, default: str, null: str, name: str
-    ) -> Iterator[str]:
+    def _null_rules(self, output: DecisionOutput, branch: _Branch, null: str) -> Iterator[str]:
         """A row that gives null still keeps the default away, and still conflicts."""
-        if default:
+        if default := branch.conclusions[0].text:
             others = [x for x in output.values if equality(output.name, x) != default]
             unmatched = _all([f"!{null}", among(output.name, others, negated=True)])
-            yield f"{self._heading(name)} if {unmatched} then {default}"
+            yield f"{self._heading(branch.name, branch.row)} if {unmatched} then {default}"
         both = _all([null, among(output.name, output.values)])
-        heading = self._heading(f"overlapping rows of {output.name}")
+        heading = self._heading(OVERLAP + output.name, TableRow("", (), "", []))
         yield f"{heading} if {both} then {equality(output.name, self._null)}"
 
     def _in_turn(self, branches: list[_Branch], keys: list[Node]) -> Iterator[str]:
@@ -343,12 +348,12 @@ class _Writer:
         )
         for i in apart:
             chain = []
-            for name, tests, conclusions, title in branches:
+            for name, tests, conclusions, row in branches:
                 name += f", {self._names[keys[i]]}" * (len(keys) > 1)
                 if null := conclusions[i].null:
                     instead = [_Conclusion(conclusions[i].instead)]
-                    chain.append(_Branch(f"{name} (null)", [*tests, null], instead, title))
-                chain.append(_Branch(name, tests, [conclusions[i]], title))
+                    chain.append(_Branch(f"{name} (null)", [*tests, null], instead, row))
+                chain.append(_Branch(name, tests, [conclusions[i]], row))
             yield from self._chain(chain)
 
     def _chain(self, branches: list[_Branch]) -> Iterator[str]:
@@ -363,18 +368,31 @@ class _Writer:
                 line = f"if {_all(branch.tests)} then {conclusions}"
             else:
                 line = f"if !({_all(branch.tests)}) then"
-            yield f"{keyword}{self._heading(branch.name, branch.title)} {line}"
+            yield f"{keyword}{self._heading(branch.name, branch.row)} {line}"
             keyword = "else " if conclusions else ""
 
-    def _heading(self, name: str, title: str = "") -> str:
-        title = f" {quote(printable(title))}" if title.strip(" ?.") else ""
-        return f"rule {quote(self._fresh(f'rule {name}').removeprefix('rule '))}{title}:"
+    def _heading(self, name: str, row: TableRow) -> str:
+        row.rules.append(name := self._fresh(f"rule {name}").removeprefix("rule "))
+        title = f" {quote(printable(row.remark))}" if row.remark.strip(" ?.") else ""
+        return f"rule {quote(name)}{title}:"
 
     def _fresh(self, name: str) -> str:
         while name in self._taken:
             name += "_"
         self._taken.add(name)
         return name
+
+
+def _default_row(table: DecisionTable) -> TableRow:
+    defaults = (clause.default for clause in table.outputs)
+    cells = [c.text if (c := constant_of(x)) else x.text * (x != NULL) for x in defaults]
+    return TableRow("default", [""] * len(table.inputs) + cells, "", [])
+
+
+def _as_written(table: DecisionTable, rows: list[TableRow], default: TableRow) -> WrittenTable:
+    rows = sorted(rows, key=lambda row: int(row.label)) + [default] * any(default.cells)
+    inputs = [clause.expression.text for clause in table.inputs]
+    return WrittenTable(table.name, table.policy, inputs, [x.name for x in table.outputs], rows)
 
 
 def _all(tests: Sequence[Written]) -> str:
