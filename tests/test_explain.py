@@ -236,6 +236,12 @@ def test_a_table_is_cited_by_its_rows(run):
         assert "line" not in (text + run("paths", source).stdout).replace("decline", "")
 
 
+def test_a_field_that_holds_a_list_is_kept_while_others_change():
+    model = rulenet.compile('input t: text verbatim\nif contains(t, "b") & n * 2 > 9 then x')
+    (change,) = model.explain({"t": ["a", "b"], "n": 1}, "x").why_not[0].changes
+    assert change.condition == "n = 4.51"
+
+
 def test_knowing_is_offered_only_for_what_is_unknown_and_matters():
     model = rulenet.load(SPEEDING)
     known = model.explain({"car": "truck", "speed": 95, "raining": 0, "load": 4})

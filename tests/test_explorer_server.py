@@ -130,4 +130,7 @@ def test_a_slider_stays_inside_the_ranges(declaration, scale):
 def test_a_neuron_shows_the_whole_of_a_rule_that_wraps():
     scene = Scene(rulenet.compile("if z then r\nif a &\n  (b | c)\n  then r").compiled, "")
     assert scene.inspect("b|c")["lines"] == [("line 2", "if a & (b | c) then r")]
-    assert scene.inspect("r")["lines"] == [(1, "if z then r"), (2, "if a & (b | c) then r")]
+    assert scene.inspect("r")["lines"] == [
+        ("line 1", "if z then r"),
+        ("line 2", "if a & (b | c) then r"),
+    ]

@@ -14,6 +14,7 @@ _FOR_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
 _FOR_DATES = {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
 # Which part of a test it is, where the parser has made two of a range.
 _END = re.compile(r" at its (lower|upper) end$")
+_CONSTANTS = {"1 = 1": "it always applies", "0 = 1": "it never applies"}  # as a table's rows say it
 _DIGITS, _NOISE = 3, 2e-7  # float32 leaves a sure score that far from 1
 
 
@@ -29,6 +30,8 @@ def noted(text: str, *remarks: str) -> str:
 
 def fact(condition: str, holds: bool | None, level: float, value: str = "") -> str:
     """How it comes out for a case, which has this `value` for it."""
+    if condition in _CONSTANTS:
+        return _CONSTANTS[condition]
     if holds is None:
         return noted(f"it is not known whether {plainly(condition, value=value)}", value)
     if 0 < level < 1:

@@ -65,6 +65,8 @@ class CaseValues:
         if not math.isnan(number := self._number(index)):
             return self._schema.fields[index].format(number)
         cell = self._cells.get(Key(index))
+        if self._schema.fields[index].type is Type.TEXT:
+            return FieldReader.at(self._schema, index).text(cell)
         return None if cell is None else text_of(cell)
 
     def is_exact(self, index: int) -> bool:
