@@ -237,7 +237,8 @@ def test_a_table_is_cited_by_its_rows(run):
 
 
 def test_a_field_that_holds_a_list_is_kept_while_others_change():
-    model = rulenet.compile('input t: text verbatim\nif contains(t, "b") & n * 2 > 9 then x')
+    declared = "input t: text verbatim; input n: number\n"
+    model = rulenet.compile(declared + 'if contains(t, "b") & n * 2 > 9 then x')
     (change,) = model.explain({"t": ["a", "b"], "n": 1}, "x").why_not[0].changes
     assert change.condition == "n = 4.51"
 

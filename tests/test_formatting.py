@@ -7,7 +7,7 @@ import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules
 from rulenet.editor.formatting import formatted
-from rulenet.editor.tree import scan
+from rulenet.language.parser import tokens_of
 
 UNTIDY = """
 
@@ -49,7 +49,7 @@ TEXTS = [path.read_text("utf-8") for path in sorted(EXAMPLES.glob("*.rules"))]
 @pytest.mark.parametrize("seed", range(40))
 def test_meaning_and_comments_are_kept_and_a_second_run_changes_nothing(seed):
     text, r = TEXTS[seed] if seed < len(TEXTS) else RandomRules(seed).text, random.Random(seed)
-    words = [x for line in text.split("\n") for x in scan(line) if x.strip() and x[0] != "#"]
+    words = [text[token.start_pos : token.end_pos] for token in tokens_of(text)]
     gaps = [" ", " ", "  ", "\t", "\n", "\n\n\n", " # c{};\n", "\n#d{}\n"]
     untidy = "".join(word + r.choice(gaps).format(i) for i, word in enumerate(words))
     tidy = formatted(untidy)

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
-from lark import ParseTree, Token
+from lark import Lark, ParseTree, Token, Tree, UnexpectedInput
 
-from rulenet.editor.tree import is_keyword, tokens_of, tree_of, unix
+from rulenet.collector import collector_paused
+from rulenet.language.parser import grammar, parse_statements
+from rulenet.language.syntax import Problems
 
 _INDENT = "  "
 _DEEPEST = 20  # beyond it, indenting would only make the file grow with the square of the depth
@@ -21,12 +24,48 @@ class _Line:
     depth: int = 0
 
 
+@collector_paused()
 def formatted(source: str, filename: str = "<rules>") -> str:
     """With the kind of line break that the source has."""
     text = unix(source)
-    lines = _lines(text, tree_of(text, filename))
+    lines = _lines(text, _tree(text, filename))
     newline = "\r\n" if "\r\n" in source else "\n"
     return "".join(line + newline for line in _laid_out(lines))
+
+
+def unix(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_keyword(token: Token) -> bool:
+    return token.type not in ("NAME", "NUMBER", "STRING") and token.isalpha()
+
+
+@cache
+def _lossless() -> Lark:
+    return Lark(
+        grammar(), parser="lalr", lexer="basic", keep_all_tokens=True, maybe_placeholders=False
+    )
+
+
+def _tree(text: str, filename: str) -> ParseTree:
+    """It keeps every token, and all between those is space or comment."""
+    try:
+        return _lossless().parse(text)
+    except UnexpectedInput:
+        parse_statements(Problems(text, filename))  # which words the error as the compiler does
+        raise
+
+
+def _leaves(tree: ParseTree) -> Iterator[tuple[Token, ParseTree]]:
+    """In the order of the text, each with the tree that it hangs from."""
+    pending = [(child, tree) for child in reversed(tree.children)]
+    while pending:
+        part, parent = pending.pop()
+        if isinstance(part, Tree):
+            pending += [(child, part) for child in reversed(part.children)]
+        else:
+            yield part, parent
 
 
 def _lines(text: str, tree: ParseTree) -> list[_Line]:
@@ -36,9 +75,10 @@ def _lines(text: str, tree: ParseTree) -> list[_Line]:
             continue
         depths = _depths(statement)
         before: tuple[Token, ParseTree] | None = None
-        for token, parent in tokens_of(statement):
+        for token, parent in _leaves(statement):
             depth = depths[token.start_pos] if before else 0
-            _add_gap(lines, text[end : token.start_pos], depth)
+            if (gap := text[end : token.start_pos]).strip(" "):
+                _add_gap(lines, gap, depth)
             if lines[-1].code and not before:
                 lines.append(_Line())
             word = token.lower() if is_keyword(token) and parent.data != "word" else token

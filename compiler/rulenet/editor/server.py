@@ -12,7 +12,7 @@ from importlib.metadata import version
 from itertools import accumulate
 from typing import Any
 
-from lark import Token
+from lark import UnexpectedCharacters
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
@@ -20,15 +20,17 @@ from pygls.workspace import PositionCodec
 
 from rulenet.checking.apart import check_apart
 from rulenet.checking.report import FAILING
-from rulenet.editor.formatting import formatted
+from rulenet.editor.formatting import formatted, is_keyword, unix
 from rulenet.editor.symbols import Mention, Symbols, name_of
-from rulenet.editor.tree import is_keyword, scan, unix
 from rulenet.errors import RuleError, RulenetError
 from rulenet.language import parse
+from rulenet.language.parser import tokens_of
+from rulenet.language.syntax import Mistake
 from rulenet.language.unparse import spell
 from rulenet.rulebase import Span
 
 _PAUSE = 0.15  # seconds without a keystroke, before the rules are compiled
+_READ_AT_ONCE = 50_000  # characters; the names of a longer text are read in the background
 _KEYWORDS = "if then else otherwise input output let rule payoff target atleast and or not xor in"
 _KINDS = {
     "input": ("parameter", lsp.CompletionItemKind.Field),
@@ -37,7 +39,13 @@ _KINDS = {
     "conclusion": ("variable", lsp.CompletionItemKind.Variable),
     "value": ("enumMember", lsp.CompletionItemKind.EnumMember),
 }
-_LITERALS = {"NUMBER": "number", "DATE": "number", "STRING": "string"}
+_LITERALS = {
+    "NUMBER": "number",
+    "DATE": "number",
+    "STRING": "string",
+    "TEXT": "string",
+    "NAME": None,
+}
 _COLOURS = [
     *dict.fromkeys(colour for colour, _ in _KINDS.values()),
     *("keyword", "operator", "number", "string", "comment"),
@@ -89,8 +97,10 @@ class _Server(LanguageServer):
         return _Text(re.sub("^\ufeff", " ", source), self.workspace.position_codec)
 
     def symbols(self, uri: str) -> Symbols | None:
-        """While the text is broken, those that it last had."""
-        if symbols := _symbols(self.text(uri).text):
+        """While the text is broken or still being read, those that it last had."""
+        text = self.text(uri).text
+        can_wait = len(text) <= _READ_AT_ONCE or uri not in self.last_good
+        if can_wait and (symbols := _symbols(text)):
             self.last_good[uri] = symbols
         return self.last_good.get(uri)
 
@@ -104,7 +114,7 @@ class _Server(LanguageServer):
         self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, diagnostics))
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def _symbols(text: str) -> Symbols | None:
     with suppress(RulenetError):
         return Symbols(text)
@@ -179,24 +189,30 @@ def colours(params: lsp.SemanticTokensParams) -> lsp.SemanticTokens:
     text, symbols = server.text(params.text_document.uri), server.symbols(params.text_document.uri)
     data, last_row, last_column, width = [], 0, 0, text.codec.client_num_units
     for row, line in enumerate(text.lines):
-        column = 0
-        for token in scan(line):
-            if colour := _colour(token, symbols):
-                step = column - last_column * (row == last_row)
-                data += [row - last_row, step, width(token), _COLOURS.index(colour), 0]
-                last_row, last_column = row, column
-            column += width(token)
+        for start, end, colour, name in _scanned(line):
+            if name and symbols and (symbol := symbols.alone(name)):
+                colour = _KINDS[symbol.kind][0]
+            if colour:
+                if not line.isascii():
+                    start, end = width(line[:start]), width(line[:end])
+                step = start - last_column * (row == last_row)
+                data += [row - last_row, step, end - start, _COLOURS.index(colour), 0]
+                last_row, last_column = row, start
     return lsp.SemanticTokens(data)
 
 
-def _colour(token: Token, symbols: Symbols | None) -> str | None:
-    if token.type in ("NAME", "STRING") and symbols and (symbol := symbols.alone(name_of(token))):
-        return _KINDS[symbol.kind][0]
-    if token.startswith("#"):
-        return "comment"
-    if token.type == "NAME" or token.isspace():
-        return None
-    return _LITERALS.get(token.type, "keyword" if is_keyword(token) else "operator")
+@lru_cache(maxsize=2**15)
+def _scanned(line: str) -> list[tuple[int, int, str | None, str]]:
+    """Each token's span, colour and name, as far as the line can be read, and then its comment."""
+    tokens, end = [], 0
+    with suppress(UnexpectedCharacters, Mistake):
+        for token in tokens_of(line):
+            end, name = token.end_pos or 0, name_of(token) * (token.type in ("NAME", "STRING"))
+            colour = _LITERALS.get(token.type, "keyword" if is_keyword(token) else "operator")
+            tokens.append((token.start_pos or 0, end, colour, name))
+    if (rest := line[end:].lstrip()).startswith("#"):
+        tokens.append((len(line) - len(rest), len(line), "comment", ""))
+    return tokens
 
 
 @server.feature(lsp.TEXT_DOCUMENT_COMPLETION, lsp.CompletionOptions(trigger_characters=["=", "{"]))

@@ -2,23 +2,32 @@
 
 import unicodedata
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from lark import ParseTree, Token, Tree
+from lark import Token
 
-from rulenet.editor.tree import tokens_of, tree_of
+from rulenet.collector import collector_paused
 from rulenet.errors import RulenetError, listing
 from rulenet.language import parse
 from rulenet.language.parser import parse_statements
-from rulenet.language.syntax import Problems, RuleFile
-from rulenet.language.unparse import spell, unquote
+from rulenet.language.syntax import (
+    Call,
+    Conclusion,
+    Condition,
+    InputDeclaration,
+    Logic,
+    OneOf,
+    OutputDeclaration,
+    Problems,
+    RuleFile,
+    Within,
+)
+from rulenet.language.unparse import spell
 from rulenet.language.vocabulary import Vocabulary
 from rulenet.rulebase import RuleBase, Span
 from rulenet.schema import Input, Kind, Output, Policy
 
-_DECLARATIONS = ("flag_input", "listed_input", "let", "yes_no_output", "output", "ranked_output")
-_WITH_SUBJECT = ("one_of", "other_than", "listed", "conclusion", "addition", "amount")
-_CONDITIONS = ("rule", "condition", "exclusion", "conjunction", "negation", "atleast", "operand")
+_DECLARED, _CONCLUDED, _READ = range(3)
 _LINES_SHOWN = 5
 
 
@@ -31,19 +40,32 @@ class Symbol(NamedTuple):
 class Mention(NamedTuple):
     span: Span
     symbol: Symbol
-    rank: int  # 0 where it is declared, 1 where it is concluded, 2 where it is read
+    rank: int  # declared, concluded or read
+
+
+class _Word(NamedTuple):
+    """A token that may be a name, and what its place lets it be."""
+
+    token: Token
+    place: Literal["rule", "name", "alone", "value", "operand"]
+    rank: int = _READ
+    subject: Token | None = None  # whose value it may be
 
 
 def name_of(token: Token) -> str:
-    return unicodedata.normalize("NFC", unquote(token) if token.type == "STRING" else token.value)
+    return unicodedata.normalize("NFC", token.value)
 
 
 class Symbols:
     """Those of a text whose declarations are sound. Its line breaks are `\\n`."""
 
+    @collector_paused()
     def __init__(self, text: str) -> None:
         self.text, problems = text, Problems(unicodedata.normalize("NFC", text), "<rules>")
-        file = RuleFile.of(parse_statements(problems))
+        file = as_typed = RuleFile.of(parse_statements(problems))
+        if text != problems.text:  # normalizing has moved the words
+            as_typed = RuleFile.of(parse_statements(Problems(text, "<rules>")))
+        words = [word for word in _words(as_typed) if word.token.type in ("NAME", "STRING")]
         vocabulary = Vocabulary(file, problems)
         self._owners, self._bare = vocabulary.owners, vocabulary.bare
         kinds = dict.fromkeys(self._owners, "conclusion")
@@ -53,8 +75,13 @@ class Symbols:
         kinds |= {x.name.value: "let" for x in file.lets}
         self._names = {name: Symbol(kind, name) for name, kind in kinds.items()}
         self._values = {name: dict.fromkeys(_values(owner)) for name, owner in self._owners.items()}
-        statements = (part for part in tree_of(text).children if isinstance(part, Tree))
-        self.mentions = [mention for part in statements for mention in self._mentions(part)]
+        found = {}
+        for word in words:
+            if symbol := self._symbol(word):
+                span = word.token.start_pos or 0, word.token.end_pos or 0
+                rank = _READ if word.rank and symbol.kind in ("input", "let") else word.rank
+                found[span] = Mention(span, symbol, rank)
+        self.mentions = sorted(found.values())
 
     def at(self, offset: int) -> Mention | None:
         return next((x for x in self.mentions if x.span[0] <= offset <= x.span[1]), None)
@@ -84,7 +111,7 @@ class Symbols:
         heading += f" of {spell(symbol.owner)}" if symbol.owner else ""
         values = [] if symbol.kind == "rule" or symbol.owner else self.values(symbol.name)
         heading += f": {listing([value.name for value in values])}" if values else ""
-        starts = [x.span[0] for x in self.of(symbol) if x.rank < 2][:_LINES_SHOWN]
+        starts = [x.span[0] for x in self.of(symbol) if x.rank < _READ][:_LINES_SHOWN]
         numbers, lines = (
             (self.text.count("\n", 0, start) for start in starts),
             self.text.split("\n"),
@@ -104,54 +131,64 @@ class Symbols:
             raise RulenetError(f"the name `{name}` would change what the rules mean")
         return [(span, word) for span in spans]
 
-    def _mentions(self, statement: ParseTree) -> Iterator[Mention]:
-        subject = _word(statement.children[1]) if statement.data in _DECLARATIONS else None
-        parents = {
-            id(_word(x)): t
-            for t in statement.iter_subtrees()
-            for x in t.children
-            if t.data != "word"
-        }
-        for token, above in tokens_of(statement):
-            if token.type not in ("NAME", "STRING") and above.data != "word":
-                continue
-            parent = parents[id(token)]
-            if symbol := self._symbol(token, parent, subject):
-                is_declared = token is subject or parent.data in ("entry", "choice", "named")
-                rank = 0 if is_declared else 1 if parent.data in ("conclusion", "addition") else 2
-                rank = 2 if rank == 1 and symbol.kind in ("input", "let") else rank
-                yield Mention((token.start_pos or 0, token.end_pos or 0), symbol, rank)
-
-    def _symbol(self, token: Token, parent: ParseTree, declared: Token | None) -> Symbol | None:
-        name, place, first = name_of(token), parent.data, _word(parent.children[0])
-        if place == "named":
-            return Symbol("rule", name) if token is _word(parent.children[1]) else None
-        if place == "target" or (place == "call" and token is first):
-            return None
-        if declared is not None and place in ("entry", "choice"):
-            return self._value(name_of(declared), name)
-        is_bare = len(parent.children) == (3 if place == "amount" else 1)
-        if token is declared or (place in _WITH_SUBJECT and token is first and not is_bare):
-            return self.named(name)
-        if place in _CONDITIONS or (place in _WITH_SUBJECT and token is first):
-            return self.alone(name)
-        if place in _WITH_SUBJECT and first is not None:
-            owner = self._owners.get(name_of(first))
-            if isinstance(owner, Output) and owner.policy is Policy.LIST:
-                return None  # a word in a list is text
-            if value := self._value(name_of(first), name):
-                return value
-        is_text = token.type == "STRING" and spell(name) == name and token is not first
+    def _symbol(self, word: _Word) -> Symbol | None:
+        name = name_of(word.token)
+        if word.place == "rule":
+            return Symbol("rule", name)
+        if word.place in ("name", "alone"):
+            return self.named(name) if word.place == "name" else self.alone(name)
+        if word.subject is not None:
+            if name in self._values.get(subject := name_of(word.subject), ()):
+                return Symbol("value", name, subject)
+            owner = self._owners.get(subject)
+            if word.place == "value" or (isinstance(owner, Output) and owner.policy is Policy.LIST):
+                return None  # a type, or a word in a list
+        is_text = word.token.type == "STRING" and spell(name) == name
         return None if is_text else self.named(name)
 
-    def _value(self, owner: str, name: str) -> Symbol | None:
-        return Symbol("value", name, owner) if name in self._values.get(owner, ()) else None
+
+def _words(file: RuleFile) -> Iterator[_Word]:
+    yield from (_Word(named.name, "rule", _DECLARED) for named in file.named)
+    declarations: list[InputDeclaration | OutputDeclaration] = [*file.inputs, *file.outputs]
+    for x in declarations:
+        yield _Word(x.name, "name", _DECLARED)
+        yield from (_Word(entry.value, "value", _DECLARED, x.name) for entry in x.entries)
+    for let in file.lets:
+        yield _Word(let.name, "name", _DECLARED)
+        yield from _words_read(let.expression, "operand")
+    for branch in file.branches:
+        yield from _words_read(branch.condition, "alone") if branch.keyword.type == "IF" else ()
+    for conclusion in file.conclusions:
+        yield from _words_concluded(conclusion, _CONCLUDED)
+    for conclusion, _ in file.payoffs:
+        yield from _words_concluded(conclusion, _READ)
 
 
-def _word(part: Token | ParseTree) -> Token | None:
-    """The token that a part is, if it is only one."""
-    part = part.children[0] if isinstance(part, Tree) and part.data == "word" else part
-    return part if isinstance(part, Token) else None
+def _words_concluded(conclusion: Conclusion, rank: int) -> Iterator[_Word]:
+    subject, value, expression, _ = conclusion
+    yield _Word(value, "alone", rank) if subject is None else _Word(subject, "name", rank)
+    if expression is not None:
+        yield from _words_read(expression, "operand")
+    elif subject is not None:
+        yield _Word(value, "operand", rank, subject)
+
+
+def _words_read(whole: Condition, place: Literal["alone", "operand"]) -> Iterator[_Word]:
+    pending: list[tuple[Condition, Literal["name", "alone", "operand"]]] = [(whole, place)]
+    for part, own in pending:
+        match part:
+            case Logic(operands=operands):
+                pending += [(operand, "alone") for operand in operands]
+            case Call(function, [left, *others]):
+                pending.append((left, "name" if function.type == "INFIX" else "operand"))
+                pending += [(operand, "operand") for operand in others]
+            case OneOf(subject, values):
+                yield _Word(subject, "name")
+                yield from (_Word(value, "operand", _READ, subject) for value in values)
+            case Within(subject):
+                yield _Word(subject, "name")
+            case Token():
+                yield _Word(part, own)
 
 
 def _values(owner: Input | Output) -> tuple[str, ...]:
