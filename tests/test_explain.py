@@ -218,6 +218,11 @@ def test_the_fields_that_are_offered_bring_the_decision_about(row):
         ('k in {p, "a, b", r}', "k is p, a, b or r", "k is not p, a, b or r"),
         ('"a < b" <> ?', "a < b is not blank", "a < b is blank"),
         ("(n < 1 | n > 5)", "n is below 1 or above 5", "n is at least 1 and at most 5"),
+        (
+            "k in {1,2,3,4,5,6,7}",
+            "k is 1, 2, 3, 4, 5 or 2 more",
+            "k is not 1, 2, 3, 4, 5 or 2 more",
+        ),
         ("not notice", "notice is false", "notice is true"),
         ("a xor b", "a xor b is true", "a xor b is false"),
     ],

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from importlib.metadata import version
 from itertools import accumulate
+from threading import Lock
 from typing import Any
 
 from lark import UnexpectedCharacters
@@ -20,6 +21,7 @@ from pygls.workspace import PositionCodec
 
 from rulenet.checking.apart import check_apart
 from rulenet.checking.report import FAILING
+from rulenet.collector import collector_paused
 from rulenet.editor.formatting import formatted, is_keyword, unix
 from rulenet.editor.symbols import Mention, Symbols, name_of
 from rulenet.errors import RuleError, RulenetError
@@ -114,8 +116,16 @@ class _Server(LanguageServer):
         self.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, diagnostics))
 
 
-@lru_cache(maxsize=4)
+_READING = Lock()
+
+
 def _symbols(text: str) -> Symbols | None:
+    with _READING:  # so that a request waits for the background's work, and does not repeat it
+        return _read(text)
+
+
+@lru_cache(maxsize=4)
+def _read(text: str) -> Symbols | None:
     with suppress(RulenetError):
         return Symbols(text)
     return None
@@ -185,6 +195,7 @@ def _finding(found: dict[str, Any], text: _Text, symbols: Symbols) -> Iterator[l
 
 
 @server.feature(lsp.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, lsp.SemanticTokensLegend(_COLOURS, []))
+@collector_paused()
 def colours(params: lsp.SemanticTokensParams) -> lsp.SemanticTokens:
     text, symbols = server.text(params.text_document.uri), server.symbols(params.text_document.uri)
     data, last_row, last_column, width = [], 0, 0, text.codec.client_num_units

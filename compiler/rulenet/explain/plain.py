@@ -4,6 +4,8 @@ import re
 
 from rulenet.language.unparse import STRING, unquote
 
+_TOLD = 6  # of the facts in a sentence, or of the values in a fact
+
 _ENCLOSING = re.compile(rf"{STRING}|([(\[{{])|([)\]}}])")
 _JOINTS = {"or": r"\|\|?|∨|\bor\b", "xor": r"\bxor\b", "and": r"&&?|∧|\band\b"}
 _NEGATION = re.compile(r"(?:[!¬]|not\b)\s*", re.IGNORECASE)
@@ -26,6 +28,13 @@ def number(value: float) -> str:
 
 def noted(text: str, *remarks: str) -> str:
     return f"{text} ({'; '.join(filter(None, remarks))})" if any(remarks) else text
+
+
+def fewer(items: list[str]) -> list[str]:
+    """As many as a sentence can carry, and last the count of the rest."""
+    if len(items) <= _TOLD:
+        return items
+    return [*items[: _TOLD - 1], f"{len(items) - _TOLD + 1:,} more"]
 
 
 def fact(condition: str, holds: bool | None, level: float, value: str = "") -> str:
@@ -53,7 +62,7 @@ def plainly(condition: str, holds: bool = True, verb: str = "is", value: str = "
             joint = word if holds else {"and": "or", "or": "and"}[word]
             first, *others = (plainly(part, holds, verb, value) for part in parts)
             subject = "".join(first.partition(f" {verb} ")[:2])
-            return f" {joint} ".join([first, *(other.removeprefix(subject) for other in others)])
+            return f" {joint} ".join(fewer([first, *(x.removeprefix(subject) for x in others)]))
     if negation := _NEGATION.match(outer):
         return plainly(condition[negation.end() :], not holds, verb, value)
     if not (found := _SIGN.search(outer)):
@@ -70,7 +79,7 @@ def _relation(sign: str, bound: str, holds: bool, words: dict[str, str]) -> str:
     end, bound = _END.search(bound), _END.sub("", bound)
     items = _split(bound[1:-1], ",") if sign.endswith("in") else [bound]
     if bound.startswith("{") or len(items) != 2:
-        *others, last = map(_name, items)
+        *others, last = fewer([*map(_name, items)])
         listed = f"{', '.join(others)} or {last}" if others else last
         return listed if holds else f"not {listed}"
     signs = ">" + "=" * (bound[0] == "["), "<" + "=" * (bound[-1] == "]")

@@ -4,11 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from rulenet.explain.grounds import Ground
-from rulenet.explain.plain import noted, plainly
+from rulenet.explain.plain import fewer, noted, plainly
 from rulenet.explain.remedy import Change
 from rulenet.schema import Output, Policy
-
-_FACTS_TOLD = 6
 
 
 def reason(
@@ -139,7 +137,5 @@ def _facts(ground: Ground) -> Iterator[str]:
 
 
 def _all(items: Iterable[str]) -> str:
-    told = list(dict.fromkeys(items))
-    if len(told) > _FACTS_TOLD:
-        told[_FACTS_TOLD - 1 :] = [f"{len(told) - _FACTS_TOLD + 1:,} more"]
+    told = fewer(list(dict.fromkeys(items)))
     return " and ".join(filter(None, [", ".join(told[:-1]), *told[-1:]]))

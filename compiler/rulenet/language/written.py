@@ -6,7 +6,7 @@ time for that, and only when somebody asks, which keeps compiling fast.
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -76,7 +76,7 @@ class Written:
     def __init__(self, rulebase: RuleBase) -> None:
         self._rulebase, problems = rulebase, Problems(rulebase.text, "<rules>")
         file = RuleFile.of(parse_statements(problems))
-        self._branches = file.branches
+        self._branches, self._clause = file.branches, cache(self._clause_at)
         self._by_start = {branch.keyword.start_pos: i for i, branch in enumerate(file.branches)}
         names = [x.name for x in file.outputs] + [x.name for x in file.inputs]
         names += [let.name for let in file.lets]
@@ -152,7 +152,7 @@ class Written:
                     found.setdefault(node, phrase)
         return found
 
-    def _clause(self, index: int) -> Clause:
+    def _clause_at(self, index: int) -> Clause:
         is_else = index not in self._drafts
         keyword, _, condition, _ = self._branches[index - is_else]  # an `else` follows its `if`
         return Clause(_phrase(self._drafts[index - is_else], condition), keyword.line or 0, is_else)
