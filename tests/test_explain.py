@@ -266,7 +266,13 @@ def test_a_settled_answer_has_the_best_score(confidence):
         assert re.search(rf"<b>R5</b><br/><font[^>]*>{confidence}<", dot)
 
 
-def test_a_score_is_not_rounded_to_certainty():
+def test_eval_draws_a_settled_answer_in_full(run):
+    printed = run("eval", FIVE, "-t", "fuzzy", "-e", "A2", "-e", "B2").stdout
+    assert f"R5  {'█' * 24}  1\n" in printed
+
+
+def test_a_score_is_not_rounded_to_certainty(run):
+    assert "0.99999" in run("eval", "-", "-e", "a=0.99999", stdin="if a then x").stdout
     assert "✓ x  0.9996" in str(rulenet.compile("if a then x").explain({"a": 0.9996}))
 
 

@@ -18,6 +18,7 @@ from rulenet.cli.common import (
 )
 from rulenet.errors import printable
 from rulenet.evidence.batch import Evidence
+from rulenet.explain.plain import number
 from rulenet.model import Model, load
 from rulenet.runtime.results import Answer, Options, Row, in_words, result_row
 from rulenet.schema import Policy
@@ -114,6 +115,11 @@ def _print_case(model: Model, case: Evidence, options: Options, as_json: bool) -
         note_estimates([answer.output.name for answer in answers.outputs if answer.estimated])
         print_json(row)
         return
+    if case.blank.any():
+        from rulenet.explain.view import NetworkView
+
+        settled = NetworkView(evaluator).settled_scores(case)
+        row |= {name: settled[i] for i, name in enumerate(model.decisions) if i in settled}
     paragraphs = ["\n".join(_ranking(answer, row)) for answer in answers.outputs]
     if row.get("payoff") is not None and evaluator.schema.has_payoffs:
         paragraphs.append(f"expected payoff: {row['payoff']:.7g}")
@@ -144,6 +150,6 @@ def _ranking(answer: Answer, row: Row) -> Iterator[str]:
     for value, score in shown:
         filled = round(_BAR_WIDTH * max(score, 0) / scale)
         bar = "█" * filled + click.style("·" * (_BAR_WIDTH - filled), dim=True)
-        yield f"  {printable(value):<{width}}  {bar}  {score:.4g}"
+        yield f"  {printable(value):<{width}}  {bar}  {number(score, 4)}"
     if len(ranked) > len(shown):
         yield f"  and {len(ranked) - len(shown):,} more"

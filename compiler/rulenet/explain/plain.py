@@ -17,12 +17,12 @@ _FOR_DATES = {"<": "before", "<=": "on or before", ">": "after", ">=": "on or af
 # Which part of a test it is, where the parser has made two of a range.
 _END = re.compile(r" at its (lower|upper) end$")
 _CONSTANTS = {"1 = 1": "it always applies", "0 = 1": "it never applies"}  # as a table's rows say it
-_DIGITS, _NOISE = 3, 2e-7  # float32 leaves a sure score that far from 1
+_NOISE = 2e-7  # float32 leaves a sure score that far from 1
 
 
-def number(value: float) -> str:
-    """In three digits, or in as many as keep it from passing for 1."""
-    texts = (f"{value + 0.0:.{digits}g}" for digits in range(_DIGITS, 18))
+def number(value: float, least: int = 3) -> str:
+    """In so few digits, or in as many as keep it from passing for 1."""
+    texts = (f"{value + 0.0:.{digits}g}" for digits in range(least, 18))
     return next(text for text in texts if text != "1" or not value < 1 - _NOISE)
 
 

@@ -205,7 +205,8 @@ class _Reader:
         types += self._types_of(self._data.get(head, clause).find("variable"), *fields)
         if any(x.get("isCollection") == "true" for x in types):
             raise RulenetError(f"the input `{node.text}` is a list", "a column tests one value")
-        return InputClause(node, self._allowed(clause, node.text, types), variable or "cellInput")
+        allowed = self._allowed(clause, node.text, types)
+        return InputClause(node, allowed, variable or "cellInput", tidy(clause.get("label")))
 
     def _output(self, clause: Element, owner: Element, alone: str) -> OutputClause:
         name = tidy(clause.get("name")) or alone or tidy(clause.get("label"))

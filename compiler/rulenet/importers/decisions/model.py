@@ -20,6 +20,7 @@ class InputClause(NamedTuple):
     expression: Node
     allowed: Entry = ANYTHING
     variable: str = ""  # what its cells may write for `?`
+    label: str = ""  # that heads its column, if not the expression
 
 
 class OutputClause(NamedTuple):

@@ -391,7 +391,7 @@ def _default_row(table: DecisionTable) -> TableRow:
 
 def _as_written(table: DecisionTable, rows: list[TableRow], default: TableRow) -> WrittenTable:
     rows = sorted(rows, key=lambda row: int(row.label)) + [default] * any(default.cells)
-    inputs = [clause.expression.text for clause in table.inputs]
+    inputs = [clause.label or clause.expression.text for clause in table.inputs]
     return WrittenTable(table.name, table.policy, inputs, [x.name for x in table.outputs], rows)
 
 
