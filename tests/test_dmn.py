@@ -219,6 +219,13 @@ def test_check_cites_rows_and_spares_the_rule_that_catches_overlaps():
     assert redundant.message == "this rule is covered by T row 1"
 
 
+def test_the_rows_that_no_case_fires_are_named(run, tmp_path):
+    rows = [["1", '"a"'], ["2", ""]]
+    (tmp_path / "t.dmn").write_text(document(table(["x"], ["y"], rows)))
+    printed = run("test", "t.dmn", "-", stdin="x,y\n2,\n").stdout
+    assert printed == "no case fires\n  T row 1 | if x = 1 then y = a\n1 case passed\n"
+
+
 @pytest.mark.parametrize(
     ("allowed", "outside"), [("[0..120]", 121), ("0, 17, 18, 120", 5), ("[0..18], 120", 19)]
 )

@@ -14,6 +14,7 @@ from rulenet.cli.streaming import Job, advising, evaluation_of, risky_columns
 from rulenet.errors import RulenetError, listing, printable
 from rulenet.expression import Type
 from rulenet.files import ReadOptions
+from rulenet.importers import Places
 from rulenet.model import Model
 from rulenet.runtime.comparison import Expectations, Mismatch, Moves
 from rulenet.runtime.results import Options, in_words
@@ -60,12 +61,17 @@ def test_command(model: Model, data: str, reading: ReadOptions, as_json: bool) -
         if not (rows := evaluation.tally.rows):
             raise RulenetError(f"{table.name} has no cases")
         places = {} if as_json else {x["row"]: table.place(x["row"]) for x in shown}
+    named = Places(model.compiled.text)
     idle = [
-        {"line": rule.line, "text": model.rulebase.wording(rule)}
+        {
+            "line": rule.line,
+            "place": named.of([rule.line]),
+            "text": named.beside(rule.line, model.rulebase.wording(rule)),
+        }
         for rule, count in zip(
             model.rulebase.rules, np.atleast_1d(evaluation.tally.rules), strict=False
         )
-        if has_rules and not count
+        if has_rules and not count and not named.is_overlap(rule.line)
     ]
     if as_json:
         print_json({"cases": rows, "failed": failed, "mismatches": shown, "never_fired": idle})
@@ -104,7 +110,8 @@ def _test_report(
         yield f"and {counted(failed - len(places), 'more case')}"
     if idle:
         yield click.style("no case fires", "yellow", bold=True)
-        yield from (printable(f"  {x['line']:>4} | {x['text']}") for x in idle[:_SHOWN])
+        for rule in idle[:_SHOWN]:
+            yield printable(f"  {rule['place'].removeprefix('line '):>4} | {rule['text']}")
         yield from [f"       | and {len(idle) - _SHOWN:,} more"] * (len(idle) > _SHOWN)
     yield (
         f"{failed:,} of {counted(rows, 'case')} failed"
