@@ -206,6 +206,17 @@ def test_the_fields_that_are_offered_bring_the_decision_about(row):
         assert model.decide(changed)["decision"] == objection.decision
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_the_fields_offered_for_a_random_policy_suffice(seed):
+    policy = RandomPolicy(seed)
+    model, case = rulenet.compile(policy.text), policy.case()
+    for objection in model.explain(case, model.decisions).why_not:
+        cells = dict(change.condition.partition(" = ")[::2] for change in objection.changes)
+        if cells and cells.keys() <= set(model.inputs):
+            changed = case | {name: cell.strip('"') for name, cell in cells.items()}
+            assert model.explain(changed, objection.decision).why_not[0].won, objection.reason
+
+
 @pytest.mark.parametrize(
     ("condition", "holding", "failing"),
     [
@@ -229,6 +240,12 @@ def test_the_fields_that_are_offered_bring_the_decision_about(row):
 )
 def test_conditions_in_plain_words(condition, holding, failing):
     assert (plainly(condition), plainly(condition, False)) == (holding, failing)
+
+
+def test_only_dates_come_before_one_another():
+    model = rulenet.compile("input d: date; input e: date\nif d < e & month(d) < month(e) then x")
+    reason = model.explain({"d": "2026-01-01", "e": "2026-02-01"}).outputs[0].reason
+    assert "d is before e" in reason and "month(d) is below month(e)" in reason
 
 
 def test_a_table_is_cited_by_its_rows(run):

@@ -284,6 +284,8 @@ def test_a_value_that_lost_gives_its_reason(visit):
     expect_verdict(page, "fine", "certain")
     page.locator(".rank", has_text="warn").click()
     expect(page.locator(".objection")).to_contain_text("risky | speed >= 130 on line 14 holds")
+    expect(page.locator(".chain").first).to_contain_text("speed >= 90 & truck")
+    expect(page.locator("#neuron")).not_to_contain_text("speed=")
 
 
 def test_keys_pass_through_the_diagram(visit):

@@ -10,7 +10,7 @@ _ENCLOSING = re.compile(rf"{STRING}|([(\[{{])|([)\]}}])")
 _JOINTS = {"or": r"\|\|?|∨|\bor\b", "xor": r"\bxor\b", "and": r"&&?|∧|\band\b"}
 _NEGATION = re.compile(r"(?:[!¬]|not\b)\s*", re.IGNORECASE)
 _SIGN = re.compile(r"<>|[<>!=]=?|\b(?:not\s+)?in(?=\s*[(\[{])", re.IGNORECASE)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_DATE = r"\d{4}-\d\d-\d\d"
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _FOR_NUMBERS = {"<": "below", "<=": "at most", ">": "above", ">=": "at least"}
 _FOR_DATES = {"<": "before", "<=": "on or before", ">": "after", ">=": "on or after"}
@@ -68,7 +68,9 @@ def plainly(condition: str, holds: bool = True, verb: str = "is", value: str = "
     if not (found := _SIGN.search(outer)):
         return _as_a_whole(condition, holds, verb)
     subject, sign, bound = condition[: found.start()], found[0].lower(), condition[found.end() :]
-    words = _FOR_DATES if _DATE.search(bound + value) else _FOR_NUMBERS
+    dated = rf"(^|, )(it|{re.escape(_name(subject))}) is {_DATE}"
+    is_date = re.match(rf"[\s(\[]*{_DATE}", bound) or re.search(dated, value)
+    words = _FOR_DATES if is_date else _FOR_NUMBERS
     holds ^= sign in ("!=", "<>") or sign.startswith("not")
     return f"{_name(subject)} {verb} {_relation(sign, bound.strip(), holds, words)}"
 

@@ -1,5 +1,6 @@
 """What each neuron is, what it is called, and how far a case excites it."""
 
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
@@ -11,6 +12,7 @@ from rulenet.errors import RulenetError, listing, printable, suggestion
 from rulenet.evidence.batch import Evidence
 from rulenet.explain.matrix import SuccessorMatrix
 from rulenet.importers import Places
+from rulenet.language.unparse import within
 from rulenet.language.written import Written
 from rulenet.network import Array, Combine, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import Op
@@ -45,6 +47,13 @@ ROLES = {
     Op.ATLEAST: Role.QUORUM,
     Op.CONCLUSION: Role.DISJUNCTOR,
 }
+_OPERATORS = {
+    Role.CONJUNCTOR: "… & …",
+    Role.DISJUNCTOR: "… | …",
+    Role.NEGATION: "not …",
+    Role.QUORUM: "at least …",
+}
+_RANGE = re.compile(r"=[(\[]")  # in a name that the compiler made up
 
 
 class NetworkView:
@@ -81,6 +90,28 @@ class NetworkView:
     def nodes(self) -> dict[int, int]:
         """The last node of the rules that each neuron computes, where the target keeps track."""
         return {neuron: node for node, neuron in enumerate(self.compiled.lowered.neurons.tolist())}
+
+    def caption(self, neuron: int, length: int) -> str:
+        """As written. A longer formula gives way to its operator."""
+        name, role, schema = self.network.names[neuron], self.roles[neuron], self.schema
+        if role is Role.RECEPTOR:
+            input = schema.inputs[index := schema.receptor_inputs[neuron]]
+            spans = input.ranges[neuron - schema.input_slices[index].start :]
+            return within(input.field, spans[0]) if input.is_cut and spans else name
+        if role not in _OPERATORS or name in self._given_names:
+            return name
+        node = self.nodes.get(neuron)
+        if node is not None and (phrase := self.written.phrases.get(node)):
+            if len(words := self.written.quote(phrase)) <= length or not phrase.parts:
+                return words
+        elif len(name) <= length and not _RANGE.search(name):
+            return name
+        quorum = role is Role.QUORUM and re.match(r"atleast\((\d+)", name)
+        return f"at least {quorum[1]} of …" if quorum else _OPERATORS[role]
+
+    @cached_property
+    def _given_names(self) -> set[str]:
+        return set(self.network.names if self.learned else self.compiled.rulebase.names.values())
 
     def excitation(self, evidence: Evidence) -> Array:
         """What each neuron puts out for one case or, where scores are chances, its chance."""

@@ -34,6 +34,7 @@ Document = dict[str, Any]
 RANKED = 8  # values of each output
 LISTED = 6  # rules and chains of a neuron
 
+_CAPTION_LENGTH = 60
 _LEAST_STEPS = 100
 
 
@@ -115,17 +116,23 @@ class Scene:
         if places.rows:  # the declarations are the importer's own
             rules = {line: text for line, text in rules.items() if line in places.rows}
         listed = islice(rules.items(), LISTED)
+        chains = inward.chains(LISTED)
+        captions = [[self._caption(name) for name in chain] for chain in chains.listed]
         return {
             "name": neuron,
+            "caption": self._caption(neuron),
             "role": self._view.roles[index],
             "lines": [(places.of([n]), places.beside(n, text)) for n, text in listed],
             "line_count": len(rules),
-            "chains": inward.chains(LISTED)._asdict(),
+            "chains": chains._replace(listed=captions)._asdict(),
             "paths": [
                 np.flatnonzero(self._network.upstream([index])).tolist(),
                 list(ExcitationPath(self._view, sources=neuron).static),
             ],
         }
+
+    def _caption(self, neuron: str) -> str:
+        return self._view.caption(self._indices[neuron], _CAPTION_LENGTH)
 
     @cached_property
     def _explainer(self) -> Explainer:

@@ -15,7 +15,7 @@ OUT_OF_REACH = re.compile(rf'^input ("(?:[^"\\]|\\.)*"|[\w.]+)[\w: ]*{SUPPLIED}(
 # Starts the name of a rule that only makes a conflict of rows that should never meet.
 OVERLAP = "overlapping rows of "
 
-_NAMED = re.compile(rf"(?:else )?rule ({STRING})")
+_NAMED = re.compile(rf" *(?:else )?rule ({STRING})")
 
 
 class TableRow(NamedTuple):

@@ -6,7 +6,6 @@ In an SVG, neuron i is the element `n{i}`, and the synapse from j to i is `s{j}-
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cached_property
 from itertools import groupby, pairwise
 
 import numpy as np
@@ -29,13 +28,6 @@ SYNAPSES = 600
 WEAK = 0.1  # in a trained network, of the neuron's strongest synapse
 _LINE_LENGTH = 22
 _UNBROKEN_LENGTH = 32
-_RANGE = re.compile(r"=[(\[]")  # in a name that the compiler made up
-_OPERATORS = {
-    Role.CONJUNCTOR: "… & …",
-    Role.DISJUNCTOR: "… | …",
-    Role.NEGATION: "not …",
-    Role.QUORUM: "at least …",
-}
 
 
 def diagram(path: ExcitationPath, answers: Answers | None = None, shade: str = "excitation") -> str:
@@ -140,7 +132,7 @@ class _Drawing:
     def _add_neuron(self, graph: Digraph, neuron: int, name: str | None = None) -> None:
         role, excitation = self.path.view.roles[neuron], self.path.excitation
         shape, colour, fill = LOOKS[role]
-        label = _wrapped(name or self._caption(neuron))
+        label = _wrapped(name or self.path.view.caption(neuron, _LINE_LENGTH))
         lines = self.path.view.places.of(self.network.lines[neuron])
         width, classes = 1.0, ["neuron", role.name.lower()]
         if neuron in self.decisions:
@@ -169,25 +161,6 @@ class _Drawing:
             tooltip=tooltip(f"{self.network.names[neuron]}: {role} {lines}".strip()),
             **{"class": " ".join(classes)},
         )
-
-    def _caption(self, neuron: int) -> str:
-        """As written. A long formula gives way to its operator; the synapses show the rest."""
-        name, role = self.network.names[neuron], self.path.view.roles[neuron]
-        if role not in _OPERATORS or name in self._given_names:
-            return name
-        view, node = self.path.view, self.path.view.nodes.get(neuron)
-        if node is not None and (phrase := view.written.phrases.get(node)):
-            if len(words := view.written.quote(phrase)) <= _LINE_LENGTH or not phrase.parts:
-                return words
-        elif len(name) <= _LINE_LENGTH and not _RANGE.search(name):
-            return name
-        quorum = role is Role.QUORUM and re.match(r"atleast\((\d+)", name)
-        return f"at least {quorum[1]} of …" if quorum else _OPERATORS[role]
-
-    @cached_property
-    def _given_names(self) -> set[str]:
-        compiled = self.path.view.compiled
-        return set(self.network.names if self.learned else compiled.rulebase.names.values())
 
     def _add_synapse(self, graph: Digraph, source: int, target: int) -> None:
         weight, lit = self.synapses[source, target], self._is_lit(source, target)

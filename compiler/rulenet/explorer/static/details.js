@@ -11,7 +11,7 @@ export function showNeuron(neuron, onDraw) {
     const invitation = "Choose a neuron or a decision to see its rules and its static path.";
     return fill($("neuron"), h("p.note", {}, invitation));
   }
-  const { name, role, lines, line_count, chains } = neuron;
+  const { name, caption, role, lines, line_count, chains } = neuron;
   const more = (count) => count > 0 && h("p.muted", {}, `and ${count.toLocaleString("en")} more`);
   const hasInputs = chains.longest > 1;
   fill(
@@ -19,7 +19,7 @@ export function showNeuron(neuron, onDraw) {
     h(
       "div.head",
       {},
-      h("h3", { title: name }, name),
+      h("h3", { title: name }, caption),
       h("span.tag", {}, role),
       hasInputs && h("button", { onclick: () => onDraw(name) }, "Draw its part"),
     ),
