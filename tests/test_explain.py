@@ -250,11 +250,13 @@ def test_only_dates_come_before_one_another():
 
 def test_a_table_is_cited_by_its_rows(run):
     case = ["-e", "score=500", "-e", "employed", "-e", "purpose=car"]
+    refer = ["explain", "--why-not", "refer"]
     run("compile", EXAMPLES / "loan.dmn", "-o", "loan.rnet")
     for source in (EXAMPLES / "loan.dmn", "loan.rnet"):
         text = run("explain", source, *case, "--why-not", "approve").stdout
         assert "offer is decline (Terms row 1) because score is below 600 (it is 500)" in text
         assert "✗ else (Terms row 1): unless risk = high" in text
+        assert "Terms default: otherwise offer" in run(*refer, source, *case).stdout
         assert "line" not in (text + run("paths", source).stdout).replace("decline", "")
 
 

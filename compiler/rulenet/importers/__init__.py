@@ -58,9 +58,9 @@ class Places:
         """A rule's wording, without the name that its place gives already."""
         if not (name := self.rows.get(line)):
             return wording
-        heading = _NAMED.match(wording)
-        bare = wording[heading.end() :] if heading else wording.removeprefix(f"rule {name}")
-        return bare.lstrip(": ")
+        bare = wording.removeprefix(f"rule {name}").lstrip(": ")
+        heading = _NAMED.match(bare)  # as the text spells it, which a rule after `else` includes
+        return bare[heading.end() :].lstrip(": ") if heading else bare
 
     def is_overlap(self, line: int) -> bool:
         return self.rows.get(line, "").startswith(OVERLAP)
