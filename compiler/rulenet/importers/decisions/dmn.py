@@ -178,7 +178,13 @@ class _Reader:
             entries = (entry_of(row.tests[position]) for row in rules)
             if not clause.expression.text and any(x and x != ANYTHING for x in entries):
                 raise RulenetError(f"input {position + 1} has tests, but no expression")
-        rules = [row._replace(results=[row.results[i] for i in used]) for row in rules]
+        columns = [*range(len(inputs)), *(len(inputs) + i for i in used)]
+        rules = [
+            row._replace(
+                results=[row.results[i] for i in used], cells=tuple(row.cells[i] for i in columns)
+            )
+            for row in rules
+        ]
         return DecisionTable(name, policy, inputs, [outputs[i] for i in used], rules)
 
     def _input(self, clause: Element) -> InputClause:
@@ -199,7 +205,8 @@ class _Reader:
         types += self._types_of(self._data.get(head, clause).find("variable"), *fields)
         if any(x.get("isCollection") == "true" for x in types):
             raise RulenetError(f"the input `{node.text}` is a list", "a column tests one value")
-        return InputClause(node, self._allowed(clause, node.text, types), variable or "cellInput")
+        allowed = self._allowed(clause, node.text, types)
+        return InputClause(node, allowed, variable or "cellInput", tidy(clause.get("label")))
 
     def _output(self, clause: Element, owner: Element, alone: str) -> OutputClause:
         name = tidy(clause.get("name")) or alone or tidy(clause.get("label"))
@@ -254,7 +261,9 @@ class _Reader:
         remarks = [*rule.iterfind("description"), *rule.iterfind("annotationEntry/text")]
         remark = tidy(" ".join(part.text or "" for part in remarks))
         tests, results = cells("input", inputs, "tests"), cells("output", outputs, "expression")
-        return DecisionRule(number, tests, results, remark)
+        entries = [*rule.iterfind("inputEntry"), *rule.iterfind("outputEntry")]
+        typed = tuple(entry.findtext("text", "").strip() for entry in entries)
+        return DecisionRule(number, tests, results, remark, typed)
 
 
 def _type_name(typed: Element) -> str:

@@ -20,6 +20,7 @@ class InputClause(NamedTuple):
     expression: Node
     allowed: Entry = ANYTHING
     variable: str = ""  # what its cells may write for `?`
+    label: str = ""  # that heads its column, if not the expression
 
 
 class OutputClause(NamedTuple):
@@ -34,6 +35,7 @@ class DecisionRule(NamedTuple):
     tests: list[Node]
     results: list[Node]
     remark: str = ""
+    cells: tuple[str, ...] = ()  # the tests and the results, as they were typed
 
 
 @dataclass(frozen=True, eq=False)
