@@ -16,7 +16,7 @@ from policies import RandomPolicy
 from rulenet.engine import columns
 from rulenet.engine.index import Index
 from rulenet.engine.walker import Walker
-from rulenet.evidence.scanner import Scanner
+from rulenet.evidence.scanner import Scan, Scanner
 from rulenet.logic.terms import Terms
 from rulenet.runtime import memo, routes, shortcut, table
 from rulenet.runtime.bitwise import Bitwise
@@ -298,6 +298,8 @@ COLUMNS = [
     (f"input x: {QUOTED}\n{BY_TEXT}", [*LONG, "", "NA", "no such value at all"], None),
     (f"input x: {QUOTED}, ...\n{BY_TEXT}", [*LONG, "TWELVE BYTES", "other", "#REF!"], None),
     (f"input x: text\n{BY_TEXT}", [*LONG, " twelve bytes", "other", "", "#REF!"], None),
+    ("input x: -1, 2, 03, 2.5, yes\nif x = 2 then p\nif x = 03 then q", FLOATS, [pl.Float64]),
+    ('input x: 0, 3, "100", ...\nif x = 0 then p\nif x = "100" then q', NUMBERS, WHOLE),
     (f"input x: {', '.join(NAMES)}\nif v7 | v299 then p", [*NAMES[:40], "v299", "V7"], None),
 ]
 
@@ -325,6 +327,69 @@ def test_buffers_read_as_their_cells_do(text, cells, dtypes, monkeypatch):
                     for whole in (frame, expected)
                 )
                 assert model.evaluate(chunked, on_error="mark").equals(wanted), (dtype, spans)
+
+
+PIECES = [
+    "a",
+    "B",
+    "z",
+    "ß",
+    "ss",
+    "É",
+    "é",
+    " ",
+    " ",
+    "\t",
+    "\xa0",
+    "'",
+    '"',
+    "#",
+    "-",
+    ":",
+    "+",
+    "$",
+]
+PIECES += [
+    "NA",
+    "n/a",
+    "Null",
+    "Err:502",
+    "ref!",
+    "yes",
+    "T",
+    "2",
+    "0",
+    ".",
+    "inf",
+    "long words",
+    "?",
+]
+
+
+@pytest.mark.parametrize("values", ["{}, ...", "{}, 2, no, inf, 007, ...", "text", "text verbatim"])
+def test_texts_that_an_open_input_does_not_list_are_read_as_their_cells_are(values):
+    r, listed = (
+        random.Random(0),
+        ["a", "aB", "ss", "a z", "long words a z", "long wordslong words", "-a", "é"],
+    )
+    rules = "".join(f'if x = "{text}" then d{i}\n' for i, text in enumerate(listed))
+    declared = values.format(", ".join(f'"{text}"' for text in listed))
+    model = rulenet.compile(f"input x: {declared}\n{rules}if x = ? then blank\notherwise other")
+    cells = ["".join(r.choices(PIECES, k=r.randint(1, 4))) for _ in range(3000)]
+    for text in listed * 30:
+        place = r.randint(0, len(text))
+        cells.append(
+            r.choice([str.upper, str])(text[:place] + r.choice([" ", "", "\u200b"]) + text[place:])
+        )
+    reader, states = model.evaluator.cases.readers[0], model.evaluator.cases.states[0]
+    [found] = Scan(
+        [Scanner(reader, states, np.dtype(np.int8))], pl.DataFrame({"x": cells})
+    ).states()
+    for cell, state in zip(cells, found.tolist(), strict=True):
+        assert state == columns.MISSED or [state] == states.reading(
+            np.array([reader.value(cell)])
+        ), cell
+    assert (found == states.input.others).sum() > 300
 
 
 def test_a_sliced_arrow_table_reads_as_its_rows():

@@ -21,6 +21,7 @@ from rulenet.cli.common import counted, note, note_estimates, note_null_option, 
 from rulenet.errors import CellError, RulenetError, printable
 from rulenet.expression import Type
 from rulenet.files import PACKED, STDIN, ReadOptions, protect, replacing
+from rulenet.importers import Places
 from rulenet.model import Model
 from rulenet.runtime.results import STATUS_NAMES, Options, Status, in_words
 from rulenet.runtime.table import Evaluation, Tally
@@ -181,8 +182,10 @@ def _print_summary(model: Model, tally: Tally, as_json: bool) -> None:
                 line(output["statuses"][status], f"({status})")
     if summary["rules"]:
         click.secho("\nrules fired", bold=True)
-    for rule in summary["rules"]:
-        line(rule["rows"], f"line {rule['line']}: {rule['text']}")
+    places = Places(model.compiled.text)
+    for number, text, rows in (rule.values() for rule in summary["rules"]):
+        if not places.is_overlap(number):
+            line(rows, f"{places.of([number])}: {places.beside(number, text)}")
     if tally.mean_payoff is not None:
         click.echo(f"\nmean payoff: {tally.mean_payoff:.7g}")
 

@@ -1,21 +1,17 @@
-"""Generated loops from the Arrow buffers of a column to its states. Each can be a `Step`."""
+"""Generated loops from Arrow's buffers of numbers and bits to states. Each can be a `Step`."""
 
 import numpy as np
 from llvmlite import ir
 
 from rulenet.engine import jit
 from rulenet.engine.emitter import INDEX, WORD, Value, llvm_type, loop
-from rulenet.engine.index import finder
 from rulenet.engine.kernel import CACHE_LINE
-from rulenet.engine.loops import BIT, BYTE, U64, Type, at, fold, generated, phi, put, tiles, zeros
+from rulenet.engine.loops import BIT, BYTE, Type, at, fold, generated, put, tiles, zeros
 
 MISSED = -2  # in the place of a state: the cell needs a second look
 FEW_ENTRIES = 32  # of a table, for comparing with each to beat looking one up
-INLINE = 12  # the longest text that an Arrow view holds itself
 
-_WIDE = ir.IntType(128)
-_SALTS = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D
-_AHEAD = 4096  # bytes that are fetched before they are read
+AHEAD = 4096  # bytes that are fetched before they are read
 _F32, _F64 = np.dtype("f4"), np.dtype("f8")
 
 
@@ -24,12 +20,7 @@ def few_edges(size: int) -> int:
     return 12 * jit.host().vector_bytes // size
 
 
-def few_texts() -> int:
-    """Up to so many short ones, comparing with each beats a hash."""
-    return jit.host().vector_bytes // 4
-
-
-def _bit(bitmap: Value, index: Value) -> Value:
+def bit_at(bitmap: Value, index: Value) -> Value:
     byte = (bitmap + (index >> 3)).load(BYTE).convert(WORD)
     return (byte >> (index & index.like(7))).convert(BIT)
 
@@ -81,7 +72,7 @@ def ranges(
         start, stop, 8 if search else 4 * jit.host().vector_bytes // real.itemsize
     ):
         for line in range(0, width * source.itemsize, CACHE_LINE):
-            (cells + row * source.itemsize + (line + _AHEAD)).prefetch()
+            (cells + row * source.itemsize + (line + AHEAD)).prefetch()
         x = at(cells, row, source, width).convert(llvm_type(real, width), source.kind == "i")
         state = searched(x) if search else compared(x)
         if source.kind == "f":
@@ -110,7 +101,7 @@ def unset(
     for row, lanes in tiles(start, stop):
         index = first + row
         if lanes == 1:
-            bits = _bit(bitmap, index)
+            bits = bit_at(bitmap, index)
         else:
             skipped, last = index & index.like(7), (bitmap + (index + 63 >> 3)).load(BYTE)
             bits = (bitmap + (index >> 3)).load(WORD) >> skipped
@@ -144,7 +135,7 @@ def translated(
             put(out, row - start, target, at(table, code, target))
         return
     for row, lanes in tiles(start, stop):
-        (cells + row * source.itemsize + _AHEAD).prefetch()
+        (cells + row * source.itemsize + AHEAD).prefetch()
         codes = at(cells, row, source, lanes)
 
         def step(state: Value, entry: Value, codes: Value = codes) -> Value:
@@ -153,73 +144,3 @@ def translated(
 
         missed = zeros(stop.builder, llvm_type(target, lanes)).like(MISSED)
         put(out, row - start, target, fold(missed, last, step))
-
-
-@generated
-def short_texts(
-    target: Type, *, start: Value, stop: Value, views: Value, out: Value, known: Value, count: Value
-) -> None:
-    """`known` has three words for each text: its view, and its state."""
-    for row, lanes in tiles(start, stop, jit.host().vector_bytes // 2):
-        for line in range(0, lanes * 16, CACHE_LINE):
-            (views + row * 16 + (line + _AHEAD)).prefetch()
-        words = at(views, row * 2, U64, 2 * lanes)
-        heads, rests = (words.shuffle(words, range(half, 2 * lanes, 2)) for half in (0, 1))
-
-        def step(state: Value, text: Value, heads: Value = heads, rests: Value = rests) -> Value:
-            head, rest, own = (at(known, text * 3 + i, U64) for i in range(3))
-            return state.like(own).where(heads.equals(head) & rests.equals(rest), state)
-
-        put(out, row - start, target, fold(heads.like(MISSED), count, step))
-
-
-def _mixed(a: Value, b: Value) -> Value:
-    product = (a ^ a.like(_SALTS[0])).convert(_WIDE) * (b ^ b.like(_SALTS[1])).convert(_WIDE)
-    return product.convert(WORD) ^ (product >> 64).convert(WORD)
-
-
-def _hash(views: Value, row: Value, buffers: Value, validity: Value, first: Value) -> Value:
-    """Of an Arrow string view. That of a null may point anywhere, and is not followed."""
-    builder = row.builder
-    head, rest = at(views, row * 2, U64), at(views, row * 2 + 1, U64)
-    length, short = head & head.like(2**32 - 1), _mixed(head, rest)
-    start = builder.block
-    long, check, follow, done = (builder.append_basic_block() for _ in range(4))
-    builder.cbranch((length > INLINE).ir, long, done)
-    builder.position_at_end(long)
-    builder.cbranch(validity.equals(0).ir, follow, check)
-    builder.position_at_end(check)
-    builder.cbranch(_bit(validity, first + row).ir, follow, done)
-    builder.position_at_end(follow)
-    text = at(buffers, rest & rest.like(2**32 - 1), U64) + (rest >> 32)
-    ending = _mixed(head, (text + length - 8).load(WORD))
-    hashed = fold(ending, (length - 1) >> 3, lambda so_far, i: _mixed(so_far, at(text, i, U64)))
-    followed = builder.block
-    builder.branch(done)
-    builder.position_at_end(done)
-    return phi((short, start), (short, check), (hashed, followed))
-
-
-@generated
-def texts(
-    target: Type | None,
-    *,
-    start: Value,
-    stop: Value,
-    views: Value,
-    out: Value,
-    buffers: Value,
-    validity: Value,
-    first: Value,
-    index: Value,
-    states: Value,
-) -> None:
-    """The state at the position of each text's hash in the index. With no target, the hash."""
-    find = None if target is None else finder(index)
-    with loop(start, stop) as row:
-        (views + row * 16 + _AHEAD).prefetch()
-        hashed = _hash(views, row, buffers, validity, first)
-        if find is None or target is None:
-            put(out, row - start, U64, hashed)
-        else:
-            put(out, row - start, target, at(states, find(hashed), target))

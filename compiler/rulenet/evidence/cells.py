@@ -9,11 +9,11 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -21,13 +21,14 @@ from rulenet.errors import CellError, RulenetError, listing, printable
 from rulenet.expression import LARGEST_WHOLE, Type, days_of
 from rulenet.network import Array
 from rulenet.schema import BLANK, Field, Input, Schema, too_long
-from rulenet.words import TRUTH, Lookup, exact_number, fold, plain_numbers
+from rulenet.words import TRUTH, Lookup, as_number, exact_number, fold, plain_numbers
 
 WITH_ERROR = r"±|\+/?-"
 
 BLANKS = frozenset({"", BLANK, "null", "nan", "na", "n/a", "#n/a", "<na>", "\\n"})
 _TRUTH = TRUTH | {"y": True, "n": False, "t": True, "f": False}
 _COLLECTIONS = (dict, list, tuple, set, bytes, np.ndarray)
+_TEXTS_KEPT = 2**15
 _BOOLEANS = {"true": 1.0, "false": 0.0}
 SPREADSHEET_ERROR = re.compile(
     r"#(div/0!|ref!|value!|name\?|num!|null!|spill!|calc!|field!|blocked!|connect!|busy!|unknown!"
@@ -149,6 +150,7 @@ class FieldReader:
     def __init__(self, field: Field, input: Input | None = None, exact: bool = False) -> None:
         self.field, self._exact = field, exact
         self.input = input or Input.number(field.name, ())
+        self._event_of_text: Callable[[str], float] = lru_cache(_TEXTS_KEPT)(self._event)
 
     @classmethod
     def of(cls, input: Input) -> "FieldReader":
@@ -162,7 +164,7 @@ class FieldReader:
     def value(self, cell: object) -> float:
         match self.field.type:
             case Type.GROUP:
-                return self._event(cell)
+                return self._event_of_text(cell) if type(cell) is str else self._event(cell)
             case Type.FLAG:
                 return confidence(cell)
             case Type.DATE:
@@ -181,6 +183,19 @@ class FieldReader:
     def position(self, text: str | None) -> float:
         """Text is one of the input's values only as it is spelled."""
         return math.nan if text is None else self._positions.get(text, len(self.input.values))
+
+    def telling_words(self) -> tuple[set[str], str]:
+        """What an open input's text is, but for case, if it is not simply some other value.
+
+        That holds for tidy texts, as `engine.texts` has them, from the first character given here.
+        """
+        words = {*map(fold, self.input.values), *BLANKS, *_TRUTH, "inf", "infinity"}
+        return words, "A" if self._meanings and self.field.type is Type.GROUP else "("
+
+    def telling_numbers(self) -> list[int]:
+        """The whole numbers that a group may read as one of its values."""
+        numbers = (as_number(fold(value)) for value in ("0", "1", *self.input.values))
+        return sorted({int(x) for x in numbers if x is not None and abs(x) < LARGEST_WHOLE})
 
     def _event(self, cell: object) -> float:
         input, text = self.input, text_of(cell)

@@ -3,10 +3,10 @@
 Its tables are what `evidence.cells` and `evidence.states` make of sample cells.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from struct import pack
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,17 +14,16 @@ import polars as pl
 
 from rulenet.engine import columns
 from rulenet.engine.columns import MISSED
-from rulenet.engine.index import Index
 from rulenet.engine.loops import Step, address, interleave, run
 from rulenet.errors import RulenetError
 from rulenet.evidence.arrow import VIEWS, Chunk, chunks
 from rulenet.evidence.cells import BadCell, FieldReader
+from rulenet.evidence.spellings import Spellings
 from rulenet.evidence.states import States
-from rulenet.expression import Type
+from rulenet.expression import LARGEST_WHOLE, Type
 from rulenet.network import Array
 
-_TRUTHS = ("yes", "no", "Yes", "No", "true", "false", "True", "False", "TRUE", "FALSE", *"10tf")
-_VIEW_BYTES, _BITS = 16, b"b"
+_BITS = b"b"
 _NUMBERS: dict[bytes, np.dtype[Any]] = {  # by Arrow's format
     **{letter.encode(): np.dtype(f"i{2**i}") for i, letter in enumerate("csil")},
     **{letter.encode(): np.dtype(f"u{2**i}") for i, letter in enumerate("CSIL")},
@@ -92,9 +91,9 @@ class Scanner:
         kind = reader.field.type
         ends = np.array([span[:2] for span in states.input.ranges])
         numeric = _FLOAT_TYPES if reader.may_be_rounded(ends).any() else _NUMBER_TYPES
-        self._whole = kind in (Type.INTEGER, Type.FLAG)
+        self._whole = kind in (Type.INTEGER, Type.FLAG, Type.GROUP)
         self._types: frozenset[Any] = {
-            Type.GROUP: _TEXT_TYPES,
+            Type.GROUP: _TEXT_TYPES | _NUMBER_TYPES - {pl.Float32},
             Type.TEXT: _TEXT_TYPES,
             Type.FLAG: _TEXT_TYPES | _NUMBER_TYPES | {pl.Boolean},
             Type.DATE: frozenset({pl.Date}),
@@ -125,7 +124,7 @@ class Scanner:
             translated = columns.translated(source, self.dtype, is_few)
             step = translated, cells + first * source.itemsize, out, place, dictionary.rows
         elif format == VIEWS:
-            step = self._texts(chunk, out)
+            step = self._spellings.reading(chunk, out)
         elif format == _BITS:
             step = columns.unset(self.dtype, True), cells, out, first, 1
         elif format in _NUMBERS:
@@ -139,13 +138,6 @@ class Scanner:
             ]
         return [step]
 
-    def _texts(self, chunk: Chunk, out: int) -> Step:
-        (index, table), views = self._spellings, chunk.cells + chunk.first * _VIEW_BYTES
-        if index is None:
-            return columns.short_texts(self.dtype), views, out, address(table), len(table)
-        buffers = chunk.texts, chunk.validity, chunk.first
-        return columns.texts(self.dtype), views, out, *buffers, index.address, address(table)
-
     def _ranges(self, source: np.dtype[Any], cells: int, out: int) -> Step:
         size = 4 if source.char == "f" else 8
         edges = self._edges.get(size) or self._edges.setdefault(size, self._edges_of(size))
@@ -158,7 +150,8 @@ class Scanner:
 
     def _edges_of(self, size: int) -> _Edges:
         """Where the state can change, as floats of that many bytes."""
-        edges, states = self._states.steps(np.dtype(f"f{size}"))
+        is_group = self._reader.field.type is Type.GROUP
+        edges, states = self._codes() if is_group else self._states.steps(np.dtype(f"f{size}"))
         states = states.astype(f"i{size}")
         steps = (len(edges) - 1).bit_length() if len(edges) > columns.few_edges(size) else 0
         if steps:
@@ -167,25 +160,16 @@ class Scanner:
         return _Edges(steps, arguments, (edges, states))
 
     @cached_property
-    def _spellings(self) -> tuple[Index | None, Array]:
-        """The table of `columns.short_texts`, or the index and the states of `columns.texts`."""
-        reader, values = self._reader, {}
-        for spelling in (*(_TRUTHS if reader.field.type is Type.FLAG else reader.input.values), ""):
+    def _spellings(self) -> Spellings:
+        return Spellings(self._reader, self._states, self.dtype)
+
+    def _codes(self) -> tuple[Array, Array]:
+        """As `States.steps`, for a group whose column holds whole numbers."""
+        other = MISSED if (others := self._states.input.others) is None else others
+        states = {-math.inf: MISSED, 1 - LARGEST_WHOLE: other}
+        for number in self._reader.telling_numbers():
+            states[number], states[number + 1] = MISSED, other
             with suppress(BadCell):
-                values[spelling] = reader.value(spelling)
-        states, texts = (
-            self._states.reading(np.array(list(values.values()), float)),
-            list(map(str.encode, values)),
-        )
-        if len(texts) <= columns.few_texts() and max(map(len, texts), default=0) <= columns.INLINE:
-            entries = (
-                pack("=I12sq", len(x), x, state)
-                for x, state in zip(texts, states.tolist(), strict=True)
-            )
-            return None, np.frombuffer(bytearray().join(entries), np.int64).reshape(-1, 3)
-        hashes, done = np.empty(len(values), np.uint64), 0
-        for [chunk] in chunks(pl.Series(list(values), dtype=pl.String).to_frame()):
-            views, out = chunk.cells + chunk.first * _VIEW_BYTES, address(hashes[done:])
-            columns.texts(None)(0, chunk.rows, views, out, chunk.texts, 0, 0, 0, 0)
-            done += chunk.rows
-        return Index(hashes), np.append(states, MISSED).astype(self.dtype)
+                states[number] = int(self._reader.value(number))
+        states[LARGEST_WHOLE] = MISSED
+        return np.array(list(states), float), np.array(list(states.values()))

@@ -11,6 +11,7 @@ import polars as pl
 from rulenet.engine.index import Index
 from rulenet.evidence.batch import Rows
 from rulenet.network import Array
+from rulenet.runtime.series import null_of
 
 MOST_SITUATIONS = 2**16
 MOST_ODD = 0.8  # the share of the rows up to which the others are worth looking up
@@ -59,7 +60,7 @@ class _Results:
                 continue
             if rows >= _ROWS_WORTH_MASKS and (parts := self._apart[place]):
                 filled, known = (part[picks] for part in parts)
-                found.append(filled.zip_with(known.cast(pl.Boolean), column.clear(1)))
+                found.append(filled.zip_with(known.cast(pl.Boolean), null_of(column.dtype)))
             else:
                 found.append(column[picks])
             if self._alike[place]:

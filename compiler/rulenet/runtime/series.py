@@ -44,6 +44,17 @@ def _picked(column: pl.Series, positions: Array) -> pl.Series:
     return column[pl.Series(positions.astype(np.uint32, copy=False))]
 
 
+@lru_cache(maxsize=256)
+def null_of(dtype: pl.DataType) -> pl.Series:
+    """Making one plans a query."""
+    return pl.Series([None], dtype=dtype)
+
+
+@lru_cache(maxsize=8)
+def _null_and_empty(dtype: pl.DataType) -> pl.Series:
+    return pl.Series([None, []], dtype=dtype)
+
+
 def _enum(column: Coded) -> pl.Series:
     """It has no label for several values, which are null."""
     labels, codes, _ = column
@@ -61,7 +72,7 @@ def series_of(column: Column) -> pl.Series:
         rows = pl.Series(np.repeat(np.arange(len(lengths)), lengths)).set_sorted()
         flat = pl.DataFrame({"row": rows, "entry": series_of(entries)})
         filled = flat.group_by("row", maintain_order=True).agg("entry")["entry"]
-        lists = pl.concat([filled.clear(1), flat["entry"].clear().implode(), filled], rechunk=True)
+        lists = pl.concat([_null_and_empty(filled.dtype), filled], rechunk=True)
         return _picked(lists, (np.cumsum(lengths > 0) * (lengths > 0) + 1) * known)
     if isinstance(column, Plain):
         cells, mask = column
@@ -73,7 +84,7 @@ def series_of(column: Column) -> pl.Series:
         return (
             series
             if mask is None or mask.all()
-            else series.zip_with(pl.Series(mask), series.clear(1))
+            else series.zip_with(pl.Series(mask), null_of(series.dtype))
         )
     labels, codes, sets = column
     if sets is None or not len(sets):
