@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-CORE = ["scores", "chances", "policies", "tables", "cases", "commands", "compiling"]
+CORE = ["scores", "chances", "policies", "tables", "cases", "sweep", "commands", "compiling"]
 FEATURES = [
     "inspecting",
     "checking",

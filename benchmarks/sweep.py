@@ -1,7 +1,4 @@
-"""Each feature through each interface, at three sizes, to find the worst gap.
-
-A figure is the time for a row once the model has seen the table.
-"""
+"""Each feature through each interface, at three sizes, to find the worst gap."""
 
 import io
 import tempfile
@@ -17,7 +14,8 @@ import polars as pl
 import rulenet
 from benchmarks import workloads
 from benchmarks.cases import unseen
-from benchmarks.harness import duration, seconds, section
+from benchmarks.harness import duration, race, seconds, section
+from benchmarks.policies import in_polars
 from rulenet.cli import cli
 
 SIZES = 3_000, 30_000, 300_000
@@ -110,37 +108,81 @@ def features() -> Iterator[tuple[str, str, Callable[[int], pl.DataFrame], dict[s
         yield "  with 2% blanks", text, lambda rows, frame=frame: with_blanks(frame(rows)), {}
 
 
-def interfaces(text: str, frame: pl.DataFrame, folder: Path, options: dict[str, bool]) -> dict:
-    """The command runs in this process, so it compiles the rules but does not start up."""
-    evaluate = partial(rulenet.compile(text).evaluate, **options)
-    rules, csv, parquet = (folder / name for name in ("x.rules", "x.csv", "x.parquet"))
-    rules.write_text(text)
-    frame.write_csv(csv)
-    frame.write_parquet(parquet)
+def best_times(text: str, frames: list[pl.DataFrame], options: dict[str, bool]) -> dict[str, float]:
+    """By interface. Each has a model of its own, which meets each frame once."""
 
-    def command(table: Path) -> None:
-        words = ["eval", rules, table, "-o", table.with_stem("out"), *(f"--{x}" for x in options)]
-        assert not cli([*map(str, words)], standalone_mode=False)
+    def in_python(convert: Callable, finish: Callable = lambda results: results) -> float:
+        evaluate, tables = partial(rulenet.compile(text).evaluate, **options), map(convert, frames)
+        return min(
+            seconds(lambda t=t: finish(evaluate(t)), rounds=1, warm=False)[0] for t in tables
+        )
+
+    def by_command(suffix: str, write: Callable) -> float:
+        """It runs in this process, so it compiles the rules but does not start up."""
+        with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
+            rules, table, results = (
+                Path(folder, x) for x in ("x.rules", f"x{suffix}", f"y{suffix}")
+            )
+            rules.write_text(text)
+            write(frames[0], table)
+            words = [*map(str, ("eval", rules, table, "-o", results)), *(f"--{x}" for x in options)]
+            [taken] = seconds(partial(cli, words, standalone_mode=False), rounds=2)
+            assert results.exists()
+        return taken
 
     return {
-        "polars": partial(evaluate, frame),
-        "lazy": lambda: evaluate(frame.lazy()).collect(),
-        "pandas": partial(evaluate, frame.to_pandas()),
-        "Arrow": partial(evaluate, frame.to_arrow()),
-        "CSV": partial(command, csv),
-        "Parquet": partial(command, parquet),
+        "polars": in_python(pl.DataFrame),
+        "lazy": in_python(pl.DataFrame.lazy, pl.LazyFrame.collect),
+        "pandas": in_python(pl.DataFrame.to_pandas),
+        "Arrow": in_python(pl.DataFrame.to_arrow),
+        "CSV": by_command(".csv", pl.DataFrame.write_csv),
+        "Parquet": by_command(".parquet", pl.DataFrame.write_parquet),
     }
+
+
+def one_rule(rows: int) -> None:
+    """Polars at its best: one test, on columns of each type, and one column of results."""
+    draw, (x, y, t) = np.random.default_rng(0), map(pl.col, "xyt")
+    frame = pl.DataFrame(draw.uniform(1, 100, (rows, 2)).round(2), ["x", "y"])
+    frame = frame.with_columns(t="K" + (x * y).cast(int).cast(str))
+    days = x.cast(int).cast(pl.Date)
+
+    def either(test: pl.Expr) -> pl.Expr:
+        return pl.when(test).then(pl.lit("p")).otherwise(pl.lit("q"))
+
+    for name, rule, columns, rival in [
+        ("an unlisted text", 't = "K77"', t, either(t == "K77")),
+        ("a Categorical", 't = "K77"', t.cast(pl.Categorical), either(t == "K77")),
+        (
+            "Y and N",
+            "t",
+            pl.when(x > y).then(pl.lit("Y")).otherwise(pl.lit("N")).alias("t"),
+            either(t == "Y"),
+        ),
+        ("a Decimal", "x > 50", x.cast(pl.Decimal(9, 2)), either(x > 50)),
+        ("a timestamp", "x < 1970-02-01", days.cast(pl.Datetime), either(x < date(1970, 2, 1))),
+        ("a ratio", "x / y > 1", [x, y], either(x / y > 1)),
+        ("a ratio of float32", "x / y > 1", pl.col("x", "y").cast(pl.Float32), either(x / y > 1)),
+        ("starts_with", 'starts_with(t, "K1")', t, either(t.str.starts_with("K1"))),
+        ("an amount", "x > 50 then fee = x * 0.1", x, pl.when(x > 50).then(x * 0.1)),
+    ]:
+        text = f"if {rule}" if "then" in rule else f"if {rule} then p otherwise q"
+        ours, own = rulenet.compile(text).evaluate, frame.select(columns)
+        race(f"one rule on {name} / Polars", rows, partial(ours, own), in_polars(own, rival))
 
 
 def run() -> None:
     section(f"ns for a row at {', '.join(f'{rows:,}' for rows in SIZES)} rows, and a new case")
     for name, text, frame, options in features():
-        times: dict[str, list[str]] = {}
-        for rows in SIZES:
-            with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
-                for interface, call in interfaces(text, frame(rows), Path(folder), options).items():
-                    [taken] = seconds(call, rounds=2)
-                    times.setdefault(interface, []).append(f"{taken * 1e9 / rows:,.0f}")
+        times = [best_times(text, [*frame(4 * n).iter_slices(n)], options) for n in SIZES]
+        figures = (
+            f"{interface} "
+            + " / ".join(
+                f"{x[interface] * 1e9 / n:,.0f}" for x, n in zip(times, SIZES, strict=True)
+            )
+            for interface in times[0]
+        )
         case = unseen(rulenet.compile(text), frame(1200).to_dicts(), **options)
-        figures = (f"{interface} {' / '.join(own)}" for interface, own in times.items())
         print(f"{name:<40}", *figures, f"decide {duration(case)}", sep=" | ", flush=True)
+    section("one rule, on columns of several types")
+    one_rule(1_000_000)

@@ -9,14 +9,16 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from polars.testing import assert_frame_equal
 
 import rulenet
 from oracle import INPUTS, RandomRules
 from policies import RandomPolicy
-from rulenet.engine import columns
+from rulenet.engine import arithmetic, columns
 from rulenet.engine.index import Index
 from rulenet.engine.walker import Walker
 from rulenet.evidence.scanner import Scan, Scanner
+from rulenet.evidence.states import as_printed
 from rulenet.logic.terms import Terms
 from rulenet.runtime import memo, routes, shortcut, table
 from rulenet.runtime.bitwise import Bitwise
@@ -59,9 +61,14 @@ if c & !bus then points += 5, share += -0.3
 if points >= 5 then stop
 otherwise go
 """
-AMOUNTS = "output fee: number\noutput ratio\nif a then fee = x * 2\nif b then fee = 4\n"
+AMOUNTS = """
+input note: text
+output fee: number; output ratio; output cost: sum; output said: text
+if a then fee = x * 2, cost += y, said = note
+if b then fee = 4, cost += 0.1, said = "b"
+"""
 CELLS = dict.fromkeys("abc", (True, False)) | {"car": ("van", "bus", "cab")}
-CELLS |= {"x": (0.0, 2.0, 3.5), "y": (0.0, 1.0, 2.0, 8.0)}
+CELLS |= {"x": (0.0, 2.0, 3.5), "y": (0.0, 1.0, 2.0, 8.0), "note": ("b", "other")}
 
 
 def random_tree(seed):
@@ -89,7 +96,10 @@ def workloads():
         yield random_cases(seed)
     for seed, text in enumerate([SCORECARD] * 4 + [SCORECARD + AMOUNTS] * 4):
         r = random.Random(seed)
-        cases = [{name: r.choice(cells) for name, cells in CELLS.items()} for _ in range(150)]
+        cases = [
+            {name: r.choice(cells) for name, cells in CELLS.items() if name in text}
+            for _ in range(150)
+        ]
         yield text, [x if i % 5 else x | {r.choice(list(x)): None} for i, x in enumerate(cases)]
     yield from map(random_tree, range(6))
 
@@ -431,11 +441,40 @@ def test_numpy_numbers_decide_as_they_print():
     assert [model.decide({"x": x})["decision"] for x in cells] == ["p", "q", "p", None]
 
 
-def test_a_long_column_of_dates_has_the_years_of_a_short_one():
+def test_generated_arithmetic_gives_numpys_results(monkeypatch):
+    lets = """x + y - n; x * 0.1 + y / n; -x; abs(x - y); min(x, y, 2); max(x, n) * n; round(x)
+        round(x * y, 2); round(x, n); floor(x / 0.1); x + 0.2 >= y; x = y | n < 2 & !a
+        atleast(2, a, x > y, n = 1); years(d, e); days(d, e) + 1; year(d) * month(e) + weekday(d)
+        d + n; max(d, e); length(text(x)) + v0; v18 / 3""".replace("\n", ";").split(";")
+    text = "input x: number; input y: number; input n: integer\n"
+    text += "input a; input d: date; input e: date\n"
+    text += "".join(f"let v{i} = {x}\noutput v{i}\n" for i, x in enumerate(lets))
+    text += "output s: sum\nif a then s += x, s += 0.1\nif n > 0 then s += y"
+    r, rows = np.random.default_rng(0), 5003
+    odd = [0, -0.0, 0.1, 0.3, 1e3, 999.9999999999999, 1e-300, 1e300, np.inf, np.nan, 5e-324]
+    scaled = (r.normal(size=400) * 1000).round() * 10.0 ** r.integers(-15, 13, 400)
+    x, y = r.choice([*odd * 9, *np.arange(-99, 99) / 10, *scaled], (2, rows))
+    d, e = (pl.Series(days).cast(pl.Date) for days in r.integers(-719_162, 2_932_896, (2, rows)))
+    frame = pl.DataFrame({"x": x, "y": y, "n": r.integers(-3, 4, rows), "a": x > y, "d": d, "e": e})
+    frame = frame.select(pl.when(pl.lit(r.random(rows) > 0.05)).then(column) for column in frame)
+    expected = rulenet.compile(text).evaluate(frame)
+    monkeypatch.setattr(arithmetic, "ROWS_WORTH_CODE", 0)
+    assert_frame_equal(rulenet.compile(text).evaluate(frame), expected, check_exact=True)
+    monkeypatch.setattr(Routes, "results", Routes._worked_out)
+    assert_frame_equal(rulenet.compile(text).evaluate(frame), expected, check_exact=True)
+
+
+def test_every_day_has_its_place_in_the_calendar():
     model = rulenet.compile("input d: date\nlet y = year(d) * 100 + month(d)\noutput y")
-    frame = pl.DataFrame({"d": [date(1969, 12, 31), None, date(1970, 1, 1), date(1970, 3, 1)]})
-    found = model.evaluate(pl.concat([frame] * 1000))["y"].to_list()
-    assert found == [196912, None, 197001, 197003] * 1000
+    days = pl.date_range(date.min, date.max, eager=True).alias("d")
+    assert (model.evaluate(days.to_frame())["y"] == days.dt.year() * 100 + days.dt.month()).all()
+
+
+def test_many_narrow_floats_print_as_few_do():
+    numbers = np.random.default_rng(0).integers(2**31, size=5000).astype(np.uint32).view(np.float32)
+    numbers = np.append(numbers, np.float32([0.7, -0.0, np.inf, *2.0 ** np.arange(-149, 128)]))
+    few = [as_printed(part) for part in np.array_split(numbers, 9)]
+    np.testing.assert_array_equal(as_printed(numbers), np.concatenate(few))
 
 
 def test_a_null_in_a_sum_and_verbatim_text_are_alike_on_every_route():

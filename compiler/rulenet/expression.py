@@ -19,8 +19,10 @@ FIELD, CONSTANT = "field", "constant"
 LARGEST_WHOLE = 2.0**53  # from which a float skips whole numbers
 _EPOCH = date(1970, 1, 1).toordinal()
 _FIRST_DAY, _LAST_DAY = date.min.toordinal() - _EPOCH, date.max.toordinal() - _EPOCH
+_MARCH_OF_YEAR_0 = 719_468  # days before 1970
 # How far rounding takes a float from its decimal: in one step, and in a whole expression
 _STEP_NOISE, _NOISE = 4e-15, 1e-13
+_PAST_NOISE = 1 + 4 * _NOISE  # libraries differ on the logarithm of what is nearly a power of ten
 
 
 class Type(StrEnum):
@@ -71,6 +73,11 @@ class Expression:
             pending += part.operands
             yield part
 
+    @property
+    def is_arithmetic(self) -> bool:
+        """It needs neither polars nor a library of functions, and so can be generated."""
+        return not any(x.type is Type.TEXT or x.function == "power" for x in self.parts())
+
     def fields(self) -> list[str]:
         """The names that it reads."""
         return list(dict.fromkeys(str(x.value) for x in self.parts() if x.function == FIELD))
@@ -102,7 +109,7 @@ def tidied(m: Any, x: Any, scale: Any = None, noise: float = _NOISE) -> Any:
     """The number of 12 digits, counted from the size of `scale`, that only noise keeps `x` from."""
     scale = abs(x) if scale is None else scale
     scale = m.where((scale > 1e-250) & (scale < 1e250), scale, 1e-250)
-    unit = 10.0 ** (11 - m.floor(m.log10(scale)))
+    unit = 10.0 ** (11 - m.floor(m.log10(scale * _PAST_NOISE)))
     near = m.floor(x * unit + 0.5) / unit
     return m.where((abs(near - x) <= noise * scale) & (x != m.floor(x)), near + 0.0, x)
 
@@ -130,22 +137,15 @@ def _later(m: Any, day: Any, days: Any) -> Any:
 
 
 def _stamp(m: Any, days: Any) -> Any:
-    """A date as the number YYYYMMDD."""
-    if m is Scalars:
-        day = date_of(days)
-        return day.year * 1e4 + day.month * 100 + day.day
-    if np.size(days) > 2**10:  # a long column repeats its dates, and the calendar is slow
-        first, last = np.fmin.reduce(days), np.fmax.reduce(days)
-        if last - first < len(days) / 2:
-            stamps = np.append(_calendar(np.arange(first, last + 1)), math.nan)
-            return stamps.take(np.fmin(days - first, len(stamps) - 1).astype(np.intp))
-    return _calendar(days)
-
-
-def _calendar(days: Any) -> Any:
-    months = np.nan_to_num(days).astype("M8[D]").astype("M8[M]")
-    year, month = np.divmod(months.astype(np.int64), 12)
-    return (year + 1970) * 1e4 + (month + 1) * 100 + (days - months.astype("M8[D]").astype(int) + 1)
+    """A date as the number YYYYMMDD. Its years start in March, so that they end on leap days."""
+    day = days + _MARCH_OF_YEAR_0
+    century = m.floor((day + 0.75) / 36524.25)
+    day = day + century - m.floor(century / 4)  # as if no century lacked its leap day
+    year = m.floor((day + 0.75) / 365.25)
+    day = day - m.floor(year * 365.25)
+    month = m.floor((5 * day + 2) / 153)
+    day = day - m.floor((153 * month + 2) / 5)
+    return year * 1e4 + m.where(month < 10, month + 3, month + 91) * 100 + day + 1
 
 
 def _years(m: Any, start: Any, end: Any) -> Any:
@@ -246,8 +246,8 @@ FUNCTIONS: dict[str, list[Function]] = {
     "floor": [Function("n i", lambda m, x: m.floor(tidied(m, x)))],
     "years": [Function("dd i", _years)],
     "days": [Function("dd i", lambda m, start, end: end - start)],
-    "year": [Function("d i", lambda m, day: _stamp(m, day) // 10_000)],
-    "month": [Function("d i", lambda m, day: _stamp(m, day) // 100 % 100)],
+    "year": [Function("d i", lambda m, day: m.floor(_stamp(m, day) / 1e4))],
+    "month": [Function("d i", lambda m, day: m.floor(_stamp(m, day) / 100) % 100)],
     "weekday": [Function("d i", lambda m, day: (day + 3) % 7 + 1)],
     "starts_with": [Function("tt f", str.startswith, lambda a, b: a.str.starts_with(b))],
     "ends_with": [Function("tt f", str.endswith, lambda a, b: a.str.ends_with(b))],
@@ -324,7 +324,7 @@ def evaluate(expression: Expression, values: Mapping[str, Any], m: Any) -> Any:
     with np.errstate(all="ignore"):
         result = function.compute(m, *operands)
     if expression.type is Type.FLAG:
-        return np.where(reduce(operator.or_, map(is_blank, operands)), math.nan, result)
+        return m.where(reduce(operator.or_, map(is_blank, operands)), math.nan, result)
     return result
 
 

@@ -150,6 +150,19 @@ class Value:
     def load(self, pointee: ir.Type) -> "Value":
         return self._new(self.builder.load(self._pointer(pointee), align=1))
 
+    def gather(self, element: ir.Type) -> "Value":
+        """Loads from each of a vector of addresses."""
+        count = self.ir.type.count
+        kind, every = (
+            ir.VectorType(element, count),
+            ir.VectorType(ir.IntType(1), count)([1] * count),
+        )
+        pointers = self.builder.inttoptr(self.ir, ir.VectorType(element.as_pointer(), count))
+        name = f"llvm.masked.gather.v{count}{element.intrinsic_name}.v{count}p0"
+        signature = ir.FunctionType(kind, [pointers.type, INDEX, every.type, kind])
+        gather = self.builder.module.declare_intrinsic(name, fnty=signature)
+        return self._new(self.builder.call(gather, [pointers, INDEX(1), every, kind(None)]))
+
     def store(self, value: "Value") -> None:
         self.builder.store(value.ir, self._pointer(value.ir.type), align=1)
 

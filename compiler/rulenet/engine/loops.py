@@ -43,16 +43,21 @@ def generated(emit: Callable[..., None]) -> Callable[..., Any]:
 
     @cache
     def compiled(*variant: object) -> Callable[..., int]:
-        with jit.LOCK:
-            module = ir.Module()
-            function = ir.Function(module, ir.FunctionType(INDEX, [WORD] * len(names)), jit.ENTRY)
-            builder = ir.IRBuilder(function.append_basic_block())
-            given = zip(names, function.args, strict=True)
-            emit(*variant, **{name: Value(builder, argument) for name, argument in given})
-            builder.ret(INDEX(0))
-            return jit.compile_module(module, jit.host(), len(names))
+        module = ir.Module()
+        function = ir.Function(module, ir.FunctionType(INDEX, [WORD] * len(names)), jit.ENTRY)
+        builder = ir.IRBuilder(function.append_basic_block())
+        given = zip(names, function.args, strict=True)
+        emit(*variant, **{name: Value(builder, argument) for name, argument in given})
+        builder.ret(INDEX(0))
+        return jit.compile_module(module, jit.host(), len(names))
 
-    return compiled
+    @cache
+    def once(*variant: object) -> Callable[..., int]:
+        """A thread that has waited for the lock finds what the other compiled."""
+        with jit.LOCK:
+            return compiled(*variant)
+
+    return once
 
 
 def tiles(start: Value | int, stop: Value, lanes: int = LANES) -> Iterator[tuple[Value, int]]:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from rulenet.engine.packing import to_bits
 from rulenet.evidence.states import BLANK_STATE
+from rulenet.expression import is_blank
 from rulenet.network import TINY, Array
 from rulenet.schema import Run, Schema
 
@@ -41,9 +42,9 @@ def receptor_bits(schema: Schema, states: Iterable[tuple[int, Array]], rows: int
 
 
 class Values(NamedTuple):
-    """Those of the fields that expressions read or give. Text that is not reported is 0 or NaN."""
+    """Those of the fields that expressions read or give. A table's text is a polars column."""
 
-    columns: Mapping[int, Array]
+    columns: Mapping[int, Any]
     computed: Sequence[int] = ()  # in order; the others were given
 
     def take(self, rows: Array | slice) -> "Values":
@@ -51,7 +52,9 @@ class Values(NamedTuple):
 
     def is_blank(self, field: int) -> Array:
         column = self.columns[field]
-        return column == None if column.dtype == object else np.isnan(column)  # noqa: E711
+        is_objects = isinstance(column, np.ndarray) and column.dtype == object
+        mask: Array = column == None if is_objects else is_blank(column)  # noqa: E711
+        return mask
 
 
 _NO_VALUES = Values({})

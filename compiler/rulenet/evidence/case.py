@@ -18,8 +18,9 @@ from rulenet.evidence.cells import (
     not_certain,
     own_deviation,
 )
+from rulenet.evidence.computing import computed
 from rulenet.evidence.names import DEVIATION, Key, Keys, refuse_two_meanings
-from rulenet.evidence.states import States, checked, computed
+from rulenet.evidence.states import States, checked
 from rulenet.expression import Scalars, Type
 from rulenet.network import Array
 from rulenet.schema import Field, Kind, Schema

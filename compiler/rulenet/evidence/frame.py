@@ -27,6 +27,7 @@ from rulenet.evidence.cells import (
     own_deviation,
     text_of,
 )
+from rulenet.evidence.computing import Computer
 from rulenet.evidence.names import DEVIATION, Layout
 from rulenet.evidence.scanner import Scan, Scanner, none_missed
 from rulenet.evidence.states import (
@@ -35,12 +36,11 @@ from rulenet.evidence.states import (
     as_printed,
     checked,
     checked_confidences,
-    computed,
     raise_first,
 )
 from rulenet.expression import Type
 from rulenet.network import Array
-from rulenet.schema import Field, Schema
+from rulenet.schema import Field, Kind, Schema
 
 Read = Callable[[object], float]
 
@@ -97,7 +97,7 @@ class FrameReader:
         for name, (input, event) in layout.items():
             self._layout[input][event].append(name)
         self._schema, self._order = schema, schema.plan(self._layout)[1]
-        indices = [*self._layout, *self._order]
+        indices, self._computer = [*self._layout, *self._order], Computer(schema, self._order)
         self._readers = {index: FieldReader.at(schema, index) for index in indices}
         self._states = {i: States(schema.inputs[i]) for i in indices if i < len(schema.inputs)}
         types = {n: schema.fields[i].type for n, (i, event) in layout.items() if event is None}
@@ -177,21 +177,22 @@ class FrameReader:
                 readings[index] = self._reading(index, own, errors, column.reject)
         if not mark:
             faults.raise_first(first_row)
-        with np.errstate(all="ignore"):
-            results = computed(schema, self._order, values, np)
-        for index, own in results.items():
+        for index, own in self._computer.computed(values).items():
             values[index] = own
             if index in self._states:
                 readings[index] = self._reading(index, own, None, raise_first)
-        kept = {index: self._kept(index, own) for index, own in values.items()}
-        return Rows(readings, height, Values(kept, self._order), faults.messages(height))
+        return Rows(readings, height, Values(values, self._order), faults.messages(height))
 
     def _scanned_states(self, frame: pl.DataFrame) -> Iterable[tuple[str, Array, int]]:
         """The columns of a type that a `Scanner` reads, their states, and the least of those."""
         if not (names := self._scannable(frame)):
             return ()
-        states = self._scan(frame, names).states()
-        return zip(names, states, states.min(axis=1, initial=0).tolist(), strict=True)
+        states = (scan := self._scan(frame, names)).states()
+        least = states.min(axis=1, initial=0).tolist()
+        missed = [i for i, state in enumerate(least) if state == MISSED]
+        if sum(scan.scanners[i].learn(scan.frame.to_series(i), states[i]) for i in missed):
+            return self._scanned_states(frame)
+        return zip(names, states, least, strict=True)
 
     def whole_scan(self, frame: pl.DataFrame) -> Scan | None:
         """If all that is read can be scanned. The inputs that rules read come first, in order."""
@@ -256,17 +257,11 @@ class FrameReader:
             listed = states.input.values
             positions = values.cast(pl.Enum(listed), strict=False).to_physical().cast(pl.Float64)
             values = np.where(values.is_null(), np.nan, positions.fill_null(len(listed)))
-        elif errors is None and index in self._scanners and states.input.ranges:
+        elif errors is None and index in self._scanners and states.input.kind is not Kind.GROUP:
             found = self._scanners[index].of_numbers(values)
             if none_missed(found):
                 return found
         return states.reading(values, errors, reject)
-
-    def _kept(self, index: int, values: Any) -> Array:
-        if not isinstance(values, pl.Series):
-            return np.asarray(values)
-        reported = index in self._schema.reported
-        return values.to_numpy() if reported else np.where(values.is_null(), np.nan, 0)
 
     def _confidences(self, index: int, parts: dict[int | None, list[_Column]]) -> Array:
         columns = [column for alike in parts.values() for column in alike]

@@ -14,8 +14,8 @@ import numpy as np
 from rulenet.errors import RulenetError
 from rulenet.evidence.case import CaseReader, Given
 from rulenet.evidence.cells import BadCell
+from rulenet.evidence.computing import computed
 from rulenet.evidence.names import DEVIATION
-from rulenet.evidence.states import computed
 from rulenet.expression import LARGEST_WHOLE, Scalars, Type
 from rulenet.schema import NO, YES, Kind
 

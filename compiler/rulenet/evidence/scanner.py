@@ -23,6 +23,7 @@ from rulenet.evidence.states import States
 from rulenet.expression import LARGEST_WHOLE, Type
 from rulenet.network import Array
 
+_CELLS_WORTH_LESSON, _CELLS_PER_LESSON, _MOST_LESSONS = 2**6, 2**12, 8
 _BITS = b"b"
 _NUMBERS: dict[bytes, np.dtype[Any]] = {  # by Arrow's format
     **{letter.encode(): np.dtype(f"i{2**i}") for i, letter in enumerate("csil")},
@@ -66,7 +67,7 @@ class Scan(NamedTuple):
     def _runs(self, states: Array, advancing: bool) -> Iterator[tuple[int, int, list[Step]]]:
         first, stride = 0, states.strides[0]
         for own in chunks(self.frame):
-            steps, tables = list[Step](), list[Array]()
+            steps, tables = list[Step](), list[object]()
             out = address(states) + first * states.itemsize * advancing
             for place, (scanner, chunk) in enumerate(zip(self.scanners, own, strict=True)):
                 steps += scanner.steps(chunk, out + place * stride, tables)
@@ -88,7 +89,7 @@ class Scanner:
     def __init__(self, reader: FieldReader, states: States, dtype: np.dtype[Any]) -> None:
         self._reader, self._states, self.dtype = reader, states, dtype
         self._edges: dict[int, _Edges] = {}
-        kind = reader.field.type
+        self._met, self._lessons, kind = frozenset[str](), 0, reader.field.type
         ends = np.array([span[:2] for span in states.input.ranges])
         numeric = _FLOAT_TYPES if reader.may_be_rounded(ends).any() else _NUMBER_TYPES
         self._whole = kind in (Type.INTEGER, Type.FLAG, Type.GROUP)
@@ -102,6 +103,17 @@ class Scanner:
     def reads(self, dtype: pl.DataType) -> bool:
         return type(dtype) in self._types
 
+    def learn(self, cells: pl.Series, states: Array) -> bool:
+        """Whether it has taken up some spellings, having missed many of these cells."""
+        if type(cells.dtype) not in _TEXT_TYPES or self._lessons >= _MOST_LESSONS:
+            return False
+        if len(missed := np.flatnonzero(states == MISSED)) < _CELLS_WORTH_LESSON:
+            return False
+        self._lessons += 1
+        self._met |= {*cells[missed[:_CELLS_PER_LESSON]].to_list()}
+        self._spellings = Spellings(self._reader, self._states, self.dtype, self._met)
+        return True
+
     def of_numbers(self, numbers: Array) -> Array:
         numbers, states = np.ascontiguousarray(numbers), np.empty(len(numbers), self.dtype)
         run(self._ranges(numbers.dtype, address(numbers), address(states)), len(numbers))
@@ -113,7 +125,7 @@ class Scanner:
         values[self._states.blank] = np.nan
         return (1 - values if self._reader.field.type is Type.FLAG else values).take(states)
 
-    def steps(self, chunk: Chunk, out: int, tables: list[Array]) -> list[Step]:
+    def steps(self, chunk: Chunk, out: int, tables: list[object]) -> list[Step]:
         """They write the chunk's states to `out`, as long as what it adds to `tables` lives."""
         format, _, first, cells, validity, _, dictionary = chunk
         if dictionary is not None:
@@ -124,7 +136,8 @@ class Scanner:
             translated = columns.translated(source, self.dtype, is_few)
             step = translated, cells + first * source.itemsize, out, place, dictionary.rows
         elif format == VIEWS:
-            step = self._spellings.reading(chunk, out)
+            tables.append(spellings := self._spellings)
+            step = spellings.reading(chunk, out)
         elif format == _BITS:
             step = columns.unset(self.dtype, True), cells, out, first, 1
         elif format in _NUMBERS:
@@ -161,7 +174,7 @@ class Scanner:
 
     @cached_property
     def _spellings(self) -> Spellings:
-        return Spellings(self._reader, self._states, self.dtype)
+        return Spellings(self._reader, self._states, self.dtype, ())
 
     def _codes(self) -> tuple[Array, Array]:
         """As `States.steps`, for a group whose column holds whole numbers."""

@@ -22,13 +22,16 @@ _VIEW_BYTES = 16
 
 
 class Spellings:
-    """The plainest ones have their states, and so have the texts that an open input cannot list."""
+    """The plainest ones and those `met` have their states, as have an open input's other texts."""
 
-    def __init__(self, reader: FieldReader, states: States, dtype: Type) -> None:
+    def __init__(
+        self, reader: FieldReader, states: States, dtype: Type, met: Iterable[str]
+    ) -> None:
         input, values, self._dtype = reader.input, {}, dtype
-        for spelling in (*(_TRUTHS if input.kind is Kind.FLAG else input.values), ""):
+        for spelling in (*(_TRUTHS if input.kind is Kind.FLAG else input.values), "", *met):
             with suppress(BadCell):
-                values[spelling] = reader.value(spelling)
+                if not (value := reader.value(spelling)) % 1 > 0:  # a confidence has no state
+                    values[spelling] = value
         own, encoded = (
             states.reading(np.array([*values.values()], float)),
             [*map(str.encode, values)],

@@ -1,11 +1,11 @@
-"""The one stage from fields to states: checks and computes values, and makes *readings* of them.
+"""The one stage from fields to states: checks values, and makes *readings* of them.
 
 A reading is a state for each row if all are certain or blank; else (events, rows) confidences.
 """
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property, partial, reduce
 from itertools import pairwise
 from operator import add
@@ -17,12 +17,13 @@ from numpy.typing import DTypeLike
 from rulenet.engine.columns import MISSED
 from rulenet.errors import listing
 from rulenet.evidence.cells import BadCell, no_confidence, text_of
-from rulenet.expression import LARGEST_WHOLE, Scalars, Type, evaluate, tidied
+from rulenet.expression import Scalars, Type
 from rulenet.network import Array
-from rulenet.schema import Field, Input, Kind, Schema
+from rulenet.schema import Field, Input, Kind
 
 BLANK_STATE = -1
 
+_FEW_NUMBERS = 2**10
 _FARTHEST, _STEPS = 37, 1024  # standard deviations in the table of tails, and steps in each
 
 # Is told the rows that are bad input, and how to say what is wrong with one of them.
@@ -60,25 +61,6 @@ def checked(field: Field, values: Array, reject: Reject = raise_first) -> Array:
 
 def _misfit(field: Field, values: Array, fault: str, help: str, row: int) -> BadCell:
     return BadCell(field.format(float(str(values[row]))), fault, help)
-
-
-def computed(
-    schema: Schema, order: Sequence[int], values: dict[int, Any], m: Any
-) -> dict[int, Any]:
-    """The values of some computed fields. `m` is as for `evaluate`.
-
-    They are tidied only on their way out, so that one tidying never adds to another.
-    """
-    raw, results = {schema.fields[index].name: value for index, value in values.items()}, {}
-    for index in order:
-        field = schema.fields[index]
-        assert field.expression is not None
-        results[index] = raw[field.name] = evaluate(field.expression, raw, m)
-        if field.type is Type.NUMBER:
-            results[index] = tidied(m, results[index])
-        elif field.type is Type.INTEGER:
-            results[index] = m.where(abs(results[index]) < LARGEST_WHOLE, results[index], math.nan)
-    return results
 
 
 class States:
@@ -228,6 +210,10 @@ def as_printed(numbers: Array) -> Array:
     """In float64. A float32 is the decimal that it prints as: 0.7, not 0.699999988."""
     if numbers.dtype == np.float64:
         return numbers
+    if numbers.dtype == np.float32 and len(numbers) > _FEW_NUMBERS:
+        import polars as pl  # which prints twenty times as fast
+
+        return pl.Series(numbers).cast(pl.String).cast(pl.Float64).to_numpy()
     distinct, places = np.unique(numbers, return_inverse=True)
     return distinct.astype(str).astype(np.float64)[places]
 

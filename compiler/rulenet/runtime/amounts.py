@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from rulenet.engine.arithmetic import Arithmetic
 from rulenet.evidence.batch import Values
 from rulenet.expression import LARGEST_WHOLE, Scalars, Type, is_blank, tidied
 from rulenet.network import Array
 from rulenet.runtime.results import Answer, Listed, Plain, Status, cells_of
 from rulenet.schema import Output, Policy, Schema
+
+_MOST_GENERATED = 1000  # terms of a sum
 
 
 class Amounts:
@@ -30,6 +33,7 @@ class Amounts:
             for position, amount in enumerate(output.amounts)
             if not amount.is_constant
         }
+        self._adding = Arithmetic(self._add, 1, len(constants) <= _MOST_GENERATED)
 
     def fill_in(self, answer: Answer, winners: Array, shares: Array, values: Values) -> None:
         """`winners` and `shares` are (rows, values): a mask, and how far each holds."""
@@ -38,7 +42,7 @@ class Amounts:
             if (lacking := counted[:, position] & values.is_blank(field)).any():
                 answer.lacks[field] = answer.lacks.get(field, False) | lacking
         if self._output.adds:
-            answer.amounts = self.plain(self._total(shares, values))
+            answer.amounts = self.plain(self.total(shares, values))
         else:
             rows, positions = np.nonzero(np.ascontiguousarray(winners))
             entries = self._of(positions, values, rows)
@@ -49,12 +53,6 @@ class Amounts:
                 answer.amounts = self.plain(self._one(answer, entries, lengths))
         for lacking in answer.lacks.values():
             answer.status[lacking], answer.scored[lacking] = Status.INCOMPLETE, False
-
-    def of_lone_winners(self, positions: Array, values: Values) -> Plain:
-        """The cells of rows that the value at each position wins, or none if it is negative."""
-        cells = self._of(np.maximum(positions, 0), values)
-        cells[positions < 0] = None
-        return self.plain(cells)
 
     def of_case(self, won: list[int], values: Mapping[int, Any]) -> Any:
         """The cell of one case. Unless the output gathers, at most one value has won."""
@@ -73,29 +71,29 @@ class Amounts:
             return None
         return amount if self._is_as_held else cells_of(self.plain(np.array([amount])))[0]
 
-    def _total(self, shares: Array, values: Values) -> Array:
-        """One amount after another, so that a row's total does not depend on the table."""
-        total, scale = np.zeros((2, len(shares)))
-        with np.errstate(all="ignore"):
-            for position, constant in enumerate(self.constants.tolist()):
-                share = shares[:, position].astype(float)
-                if shares.dtype == np.float32:  # keep to the digits that it has
-                    unit = 10 ** (6 - np.floor(np.log10(share.clip(min=1e-38))))
-                    share = np.round(share * unit) / unit
-                if (field := self.fields.get(position)) is None:
-                    term = np.where(share > 0, share * constant, 0)
-                else:
-                    term = np.where(share > 0, share * values.columns[field], 0)
-                total += term
-                scale += np.abs(term)
-            tidy: Array = tidied(np, total, scale)
-        return tidy
+    def total(self, shares: Array, values: Values) -> Array:
+        """Of (rows, values) `shares`, which may be a mask."""
+        columns = list(shares.T)
+        if shares.dtype == np.float32:  # keep to the digits that they have
+            columns = [_in_7_digits(column.astype(float)) for column in columns]
+        total: Array = self._adding(*columns, *(values.columns[x] for x in self.fields.values()))[0]
+        return total
 
-    def _of(self, positions: Array, values: Values, rows: Array | None = None) -> Array:
+    def _add(self, m: Any, *columns: Any) -> list[Any]:
+        """One amount after another, so that a row's total does not depend on the table."""
+        amounts = dict(zip(self.fields, columns[len(self._listed) :], strict=True))
+        total = scale = 0.0
+        for position, constant in enumerate(self._listed):
+            share = columns[position]
+            term = m.where(share > 0, share * amounts.get(position, constant), 0)
+            total, scale = total + term, scale + abs(term)
+        return [tidied(m, total, scale)]
+
+    def _of(self, positions: Array, values: Values, rows: Array) -> Array:
         entries: Array = self.constants.take(positions)
         for position, field in self.fields.items():
             own = np.flatnonzero(positions == position)
-            entries[own] = values.columns[field][own if rows is None else rows[own]]
+            entries[own] = values.columns[field][rows[own]]
         return entries
 
     def _one(self, answer: Answer, entries: Array, lengths: Array) -> Array:
@@ -125,3 +123,9 @@ class Amounts:
         known = ~np.isnan(cells) if kind is Type.NUMBER else np.abs(cells) < LARGEST_WHOLE
         dtype: Any = {Type.FLAG: bool, Type.INTEGER: np.int64, Type.DATE: "M8[D]"}.get(kind)
         return Plain(np.where(known, cells, 0).astype(dtype) if dtype else cells, known)
+
+
+def _in_7_digits(shares: Array) -> Array:
+    unit = 10 ** (6 - np.floor(np.log10(shares.clip(min=1e-38))))
+    rounded: Array = np.round(shares * unit) / unit
+    return rounded

@@ -19,9 +19,9 @@ from rulenet.evidence.states import BLANK_STATE
 from rulenet.network import Array
 from rulenet.runtime.amounts import Amounts
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.memo import MOST_ODD, Columns, Memo, Odd
+from rulenet.runtime.memo import MOST_ODD, Columns, Memo, Odd, Picker
 from rulenet.runtime.results import Options
-from rulenet.runtime.series import column_owners, series_of
+from rulenet.runtime.series import column_owners, null_of, series_of
 from rulenet.schema import Policy, Schema
 
 WorkOut = Callable[[Rows], Columns]
@@ -140,7 +140,8 @@ class _Output:
     def __init__(
         self, schema: Schema, index: int, bits: slice, options: Options, work_out: WorkOut
     ) -> None:
-        output, self._bits, self._why = schema.outputs[index], bits, options.why
+        self._output = output = schema.outputs[index]
+        self._bits, self._why = bits, options.why
         self._count = len(output.values)
         self._values = slice(bits.start, bits.start + self._count)
         self._weights = digit_weights([2] * (bits.stop - bits.start))
@@ -171,11 +172,11 @@ class _Output:
 
     def mark_odd(self, words: Array, rows: Rows, odd: Array) -> None:
         """Marks the rows whose status depends on the values of fields."""
-        if self._amounts.fields:
-            choices = self._choices(words)[: rows.height]
-            odd |= choices >= 2 * self._count
-            for position, field in self._amounts.fields.items():
-                odd |= (choices == self._count + position) & rows.values.is_blank(field)
+        if self._amounts.fields and not self._output.adds:
+            odd |= self._choices(words)[: rows.height] >= 2 * self._count
+        for position, field in self._amounts.fields.items():
+            if (blank := rows.values.is_blank(field)).any():
+                odd |= blank & _unpacked(words[:, self._values.start + position], rows.height)
 
     def results(self, found: _Found, waiting: Array | None) -> Columns | None:
         (rows, words, gaps, odd), count = found, found.rows.height
@@ -184,19 +185,41 @@ class _Output:
             keys = np.where(waiting, ~keys.dtype.type(0) if gaps is None else gaps[:count], keys)
         columns = self.memo.results(rows, keys, odd)
         if columns and self._amounts.fields:
-            positions = self._choices(words)[:count].astype(np.intp) - self._count
-            for unsettled in (waiting, odd and odd.places):
-                if unsettled is not None:
-                    positions[unsettled] = -1
-            cells = series_of(self._amounts.of_lone_winners(positions, rows.values))
-            if odd:
-                cells = cells.zip_with(pl.Series(positions >= 0), columns[0])
+            cells = self._cells(words, rows)
+            if odd or waiting is not None:  # their cells are right as they are
+                kept = np.zeros(count, bool) if waiting is None else waiting.copy()
+                kept[odd.places if odd else []] = True
+                cells = columns[0].zip_with(pl.Series(kept), cells)
             columns[0] = cells.alias(columns[0].name)
         return columns
+
+    def _cells(self, words: Array, rows: Rows) -> pl.Series:
+        """Of an output that has the values of fields for amounts."""
+        amounts, values = self._amounts, rows.values
+        if self._output.adds:
+            held = np.array([_unpacked(column, rows.height) for column in words.T[self._values]])
+            return series_of(amounts.plain(amounts.total(held.T, values)))
+        positions = self._choices(words)[: rows.height].clip(self._count - 1, 2 * self._count)
+        [cells] = self._constants.picked(positions - np.uint32(self._count - 1))
+        for position, field in amounts.fields.items():
+            own = values.columns[field]
+            own = own if isinstance(own, pl.Series) else series_of(amounts.plain(own))
+            cells = own.zip_with(pl.Series(positions == self._count + position), cells)
+        return cells
+
+    @cached_property
+    def _constants(self) -> Picker:
+        """Between two nulls, for no winner and for several."""
+        constants = series_of(self._amounts.plain(self._amounts.constants))
+        return Picker(
+            [pl.concat([null := null_of(constants.dtype), constants, null], rechunk=True)]
+        )
 
     def _keys(self, words: Array) -> Array:
         if not self._by_total:
             return weighted_bits(words[:, self._bits], self._weights)
+        if self._amounts.fields:  # its other columns never vary
+            return np.zeros(64 * len(words), np.uint16)
         terms = self._amounts.constants
         keys = weighted_bits(words[:, self._values], terms).view(np.uint64)
         if (terms != np.floor(terms)).any():  # how it is tidied depends on their size too
@@ -217,4 +240,6 @@ def _packed(mask: Array) -> Array:
 
 
 def _unpacked(words: Array, rows: int) -> Array:
-    return np.unpackbits(words.view(np.uint8), count=rows, bitorder="little").view(bool)
+    return np.unpackbits(
+        np.ascontiguousarray(words).view(np.uint8), count=rows, bitorder="little"
+    ).view(bool)

@@ -29,7 +29,7 @@ class Odd(NamedTuple):
     columns: Columns
 
 
-class _Results:
+class Picker:
     """Rows to pick from. They never change, so threads share them."""
 
     def __init__(self, columns: Columns) -> None:
@@ -72,7 +72,7 @@ class Known:
     """The results of some situations, by their keys."""
 
     def __init__(self, keys: Array, columns: Columns) -> None:
-        self.index, self.columns, self._results = Index(keys), columns, _Results(columns)
+        self.index, self.columns, self._results = Index(keys), columns, Picker(columns)
 
     def has_all(self, situations: Array) -> bool:
         return bool(situations[situations.argmax()] < len(self.index))
@@ -81,7 +81,7 @@ class Known:
         if odd is None:
             return self._results.picked(situations)
         situations[odd.places] = np.arange(len(odd.places)) + len(self.index)
-        return _Results(joined([self.columns, odd.columns])).picked(situations)
+        return Picker(joined([self.columns, odd.columns])).picked(situations)
 
 
 class Memo:

@@ -142,8 +142,9 @@ class Routes:
 
     @cached_property
     def _bitwise(self) -> Bitwise | None:
-        """Unless some output gathers the values of fields."""
-        amounts = (x for output in self._schema.outputs if output.gathers for x in output.amounts)
+        """Unless some output lists the values of fields, or picks among them."""
+        outputs = (output for output in self._schema.outputs if output.gathers and not output.adds)
+        amounts = (amount for output in outputs for amount in output.amounts)
         fits = self._evaluator.target.crisp and all(amount.is_constant for amount in amounts)
         return Bitwise(self._evaluator, self._options, self._worked_out) if fits else None
 

@@ -71,7 +71,7 @@ class Terms:
 
     @staticmethod
     def log10(x: Term) -> Term:
-        return Term("(LN({0}) / LN(10) + 1e-14)", x)
+        return Term("(LN({0}) / LN(10))", x)
 
 
 def term(value: Any) -> Term:
