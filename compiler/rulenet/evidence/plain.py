@@ -1,6 +1,6 @@
 """Reads a plainly spelled case without arrays. `evidence.case` reads all others, and finds faults.
 
-It finds *marks*: a receptor that is set, a yes/no input that is no, or a field that is blank.
+It finds *facts*: a receptor that is set, a yes/no input that is no, or a field that is blank.
 """
 
 from bisect import bisect_right
@@ -19,7 +19,7 @@ from rulenet.evidence.names import DEVIATION
 from rulenet.expression import LARGEST_WHOLE, Scalars, Type
 from rulenet.schema import NO, YES, Kind
 
-Marks = list[int]
+Facts = list[int]
 Levels = dict[int, float]  # by receptor, the confidences that make a case uncertain
 FieldValues = dict[int, Any]  # of the fields that expressions read or give
 
@@ -30,7 +30,7 @@ _NOTHING: dict[int, Any] = {}
 
 
 class _Table(NamedTuple):
-    """The marks of one input's plainest cells."""
+    """The facts of one input's plainest cells."""
 
     numbers: frozenset[type] = frozenset()  # the types that are looked up among the edges
     edges: list[float] = []  # noqa: RUF012
@@ -46,17 +46,17 @@ class PlainReader:
         self._cases, self._schema = cases, (schema := cases.schema)
         self._inputs, first_no = schema.inputs, len(schema.receptors)
         self.first_blank = first_no + len(schema.inputs)  # field i is blank at so much plus i
-        self.mark_count = self.first_blank + len(schema.fields)
-        self.marks = [  # of each state of each input
+        self.fact_count = self.first_blank + len(schema.fields)
+        self.facts = [  # of each state of each input
             [*range(events.start, events.stop), *[first_no + index] * (not input.exclusive)]
             for index, (input, events) in enumerate(
                 zip(schema.inputs, schema.input_slices, strict=True)
             )
         ]
-        self._blanks = list(range(self.first_blank, self.mark_count))
+        self._blanks = list(range(self.first_blank, self.fact_count))
         for index, states in enumerate(cases.states):
             if states.input.blank_is_value:
-                self._blanks[index] = self.marks[index][states.blank]
+                self._blanks[index] = self.facts[index][states.blank]
         self._tables = [self._table(index) for index in range(len(schema.inputs))]
 
         taken, self._order = schema.plan(())
@@ -79,48 +79,48 @@ class PlainReader:
         self._least, self._most = 1e-37 * is_narrow, 1 - 1e-7 * is_narrow
 
     def _table(self, index: int) -> _Table:
-        input, marks = self._schema.inputs[index], self.marks[index]
+        input, facts = self._schema.inputs[index], self.facts[index]
         by_cell: dict[object, int] = {None: self._blanks[index]}
         if input.kind is Kind.FLAG:
-            by_cell |= {True: marks[0], YES: marks[0], False: marks[1], NO: marks[1]}
+            by_cell |= {True: facts[0], YES: facts[0], False: facts[1], NO: facts[1]}
         elif input.kind is Kind.GROUP:
             for value in input.values:
                 with suppress(BadCell, ValueError):
-                    by_cell[value] = marks[int(self._cases.readers[index].value(value))]
+                    by_cell[value] = facts[int(self._cases.readers[index].value(value))]
         if input.kind is not Kind.NUMBER:
             return _Table(by_cell=by_cell)
         edges, states = self._cases.states[index].steps(np.float64, within=LARGEST_WHOLE)
         numbers = {Type.NUMBER: _WHOLE | _FLOATS, Type.INTEGER: _WHOLE}.get(input.field.type)
         numbers = None if input.smooth or input.error else numbers
-        by_rank = [None, *(marks[state] if state >= 0 else None for state in states.tolist())]
+        by_rank = [None, *(facts[state] if state >= 0 else None for state in states.tolist())]
         return _Table(numbers or frozenset(), edges.tolist(), by_rank, by_cell)
 
-    def read(self, given: Given) -> tuple[Marks, Levels, FieldValues] | None:
-        """An undeclared event that is left out has no mark."""
-        marks, others, table = [], [], self._by_name.get
+    def read(self, given: Given) -> tuple[Facts, Levels, FieldValues] | None:
+        """An undeclared event that is left out has no fact."""
+        facts, others, table = [], [], self._by_name.get
         try:
             for name, cell in given.items():
                 numbers, edges, by_rank, by_cell = table(name, _NO_TABLE)
-                mark = (
+                fact = (
                     by_rank[bisect_right(edges, cell)]
                     if type(cell) in numbers
                     else by_cell.get(cell)
                 )
-                if mark is None:
+                if fact is None:
                     others.append(name)
                 else:
-                    marks.append(mark)
-            if len(marks) == self._complete and not others:
-                return marks, _NOTHING, _NOTHING
+                    facts.append(fact)
+            if len(facts) == self._complete and not others:
+                return facts, _NOTHING, _NOTHING
             if self._operands:
                 others = [name for name in others if name not in self._operands]
-            return self._read_others(given, others, marks)
+            return self._read_others(given, others, facts)
         except (LookupError, TypeError, AttributeError, RulenetError):
             return None
 
     def _read_others(
-        self, given: Given, names: list[str], marks: Marks
-    ) -> tuple[Marks, Levels, FieldValues]:
+        self, given: Given, names: list[str], facts: Facts
+    ) -> tuple[Facts, Levels, FieldValues]:
         """Raises unless each key is an input's own name or an event's, and each cell is plain."""
         levels: Levels = {}
         raised, sure, event, least, most = set(), [], self._event, self._least, self._most
@@ -137,7 +137,7 @@ class PlainReader:
             elif input is not None or (isinstance(cell, str) and self._inputs[index].error):
                 raise LookupError
             else:
-                self._mark(index, self._cases.certain_value(index, name, cell), marks, levels)
+                self._note(index, self._cases.certain_value(index, name, cell), facts, levels)
         for input, receptor in sure:
             if input is None or levels[receptor] not in (0, 1):
                 raise LookupError
@@ -145,18 +145,18 @@ class PlainReader:
                 del levels[receptor]
             elif input not in raised:
                 del levels[receptor]
-                marks.append(receptor)
+                facts.append(receptor)
                 raised.add(input)
         if missing := self._required.difference(given, raised):
-            marks += sorted(self._blanks[self._tested[name]] for name in missing)
+            facts += sorted(self._blanks[self._tested[name]] for name in missing)
         if self._complete >= 0:
-            return marks, levels, _NOTHING
+            return facts, levels, _NOTHING
         read = self._cases.certain_value
         values = {i: read(i, name, given.get(name)) for name, i in self._operands.items()}
         values |= computed(self._schema, self._order, values, Scalars)
         for index, value in values.items():
-            self._mark(index, value, marks, levels)
-        return marks, levels, values
+            self._note(index, value, facts, levels)
+        return facts, levels, values
 
     def _event_of(self, name: str) -> tuple[str | None, int, int]:
         """The name of a key's input unless it is the key, its position, and a receptor or −1."""
@@ -167,26 +167,26 @@ class PlainReader:
         if input.name not in self._tested or not (is_own or is_event):
             raise LookupError
         is_level = is_event or (input.read and not input.exclusive)
-        receptor = self.marks[index][event or 0] if is_level else -1
+        receptor = self.facts[index][event or 0] if is_level else -1
         return None if is_own else input.name, index, receptor
 
-    def _mark(self, index: int, value: Any, marks: Marks, levels: Levels) -> None:
+    def _note(self, index: int, value: Any, facts: Facts, levels: Levels) -> None:
         """`value` is a certain one of the field."""
         if value is None or value != value:
-            marks.append(self._blanks[index])
+            facts.append(self._blanks[index])
             return
         if index >= len(self._tables):
             return
         (_, edges, by_rank, _), own, input = (
             self._tables[index],
-            self.marks[index],
+            self.facts[index],
             self._inputs[index],
         )
         if not edges:
             value = self._cases.readers[index].position(value) if isinstance(value, str) else value
-            marks.append(own[int(1 - value if input.kind is Kind.FLAG else value)])
+            facts.append(own[int(1 - value if input.kind is Kind.FLAG else value)])
             return
-        if (mark := by_rank[bisect_right(edges, value)]) is None:
+        if (fact := by_rank[bisect_right(edges, value)]) is None:
             raise LookupError
         if (input.smooth or input.error) and input.read:
             shares = self._cases.states[index].shares(value)
@@ -194,5 +194,5 @@ class PlainReader:
             if len(spread) > 1:
                 levels |= spread
                 return
-            mark = next(iter(spread), mark)
-        marks.append(mark)
+            fact = next(iter(spread), fact)
+        facts.append(fact)

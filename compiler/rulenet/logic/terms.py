@@ -21,9 +21,9 @@ Signals = frozenset[int]
 
 
 class Terms:
-    """`marks` has a number for each state of each input. It may raise `TooLarge`."""
+    """`facts` has a number for each state of each input. It may raise `TooLarge`."""
 
-    def __init__(self, rulebase: RuleBase, marks: Sequence[Sequence[int]]) -> None:
+    def __init__(self, rulebase: RuleBase, facts: Sequence[Sequence[int]]) -> None:
         formula, schema = Formula(rulebase), rulebase.schema
         roots = [
             [
@@ -37,7 +37,7 @@ class Terms:
         products, above = layers(formula, [root for own in roots for root in own], budget)
         if (
             len(products) * len(roots) > _MOST_PAIRS
-            or len(products) * sum(map(len, marks)) > _MOST_BITS
+            or len(products) * sum(map(len, facts)) > _MOST_BITS
         ):
             raise TooLarge
         self._silence: tuple[Signals, ...] = (frozenset(),) * len(roots)
@@ -50,11 +50,11 @@ class Terms:
                 budget.spend(len(more))
                 signals[output] = shared.setdefault(more, more)
         self._raised = list(raised.values())
-        self._passing = _passing([products[term] for term in raised], marks)
+        self._passing = _passing([products[term] for term in raised], facts)
 
-    def signals(self, marks: Iterable[int]) -> Sequence[Signals] | None:
-        """Each output's, from the mark of every input's state. None if many terms hold."""
-        held = reduce(and_, map(self._passing.__getitem__, marks))
+    def signals(self, facts: Iterable[int]) -> Sequence[Signals] | None:
+        """Each output's, from the fact of every input's state. None if many terms hold."""
+        held = reduce(and_, map(self._passing.__getitem__, facts))
         if held.bit_count() > _FEW_TERMS:
             return None
         signals: Sequence[Signals] = ()
@@ -81,19 +81,19 @@ def _signals(
                 yield -operand, gate
 
 
-def _passing(terms: list[Box], marks: Sequence[Sequence[int]]) -> dict[int, int]:
-    """For each mark, a bit for each term that passes its state."""
-    changes = [[bytearray(len(terms) // 8 + 1) for _ in own] for own in marks]
+def _passing(terms: list[Box], facts: Sequence[Sequence[int]]) -> dict[int, int]:
+    """For each fact, a bit for each term that passes its state."""
+    changes = [[bytearray(len(terms) // 8 + 1) for _ in own] for own in facts]
     for term, product in enumerate(terms):
         for input, states in product.items():
-            every = (1 << len(marks[input])) - 1
+            every = (1 << len(facts[input])) - 1
             failing = every ^ states
             edges = (failing ^ failing << 1) & every
             while edges:
                 changes[input][state := edges.bit_length() - 1][term >> 3] |= 1 << (term & 7)
                 edges ^= 1 << state
     passing, everything = dict[int, int](), (1 << len(terms)) - 1
-    for own, changed in zip(marks, changes, strict=True):
+    for own, changed in zip(facts, changes, strict=True):
         masks = accumulate((int.from_bytes(x, "little") for x in changed), xor, initial=everything)
         passing |= dict(zip(own, list(masks)[1:], strict=True))
     return passing

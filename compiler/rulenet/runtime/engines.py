@@ -188,6 +188,14 @@ class ChanceEngine:
             in_parallel(estimate, range(0, len(scores), size), core_count(threads))
         return scores
 
+    def bound(self, source: Array, result: Array) -> Callable[[], object]:
+        """As `Engine.bound`."""
+
+        def estimate() -> None:
+            result[:] = self.run(source[None], threads=1)[0]
+
+        return estimate if self.estimated.any() else self.exact.bound(source, result)
+
     def hold_together(self, x: Array, columns: Array) -> Array:
         """For each row, whether two of the estimated `columns`, a mask, ever hold together."""
         words = self._sampler.situations(self._ends(x)) * columns[:, None, self.estimated]

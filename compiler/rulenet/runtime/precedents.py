@@ -1,6 +1,6 @@
 """The one place that chooses how a case is decided.
 
-A case with the same marks as an earlier one gets its row. Others take the shortcut if they can, and
+A case with the same facts as an earlier one gets its row. Others take the shortcut if they can, and
 else go to the evaluator.
 """
 
@@ -32,16 +32,16 @@ class Precedents:
     def decide(self, given: Given, choices: Choices) -> Row:
         if (case := self._read(given)) is None:
             return self._worked_out(given, choices)
-        marks, levels, values = case
+        facts, levels, values = case
         if levels:
-            return self._shortcut(given, marks, levels, values, choices) or self._worked_out(
+            return self._shortcut(given, facts, levels, values, choices) or self._worked_out(
                 given, choices
             )
-        key: tuple[Hashable, ...] = (choices, *marks)
+        key: tuple[Hashable, ...] = (choices, *facts)
         if self._reported:
             key += (tuple(values[field] for field in self._reported),)
         if (row := self._known.get(key)) is None:
-            row = self._shortcut(given, marks, levels, values, choices) or self._worked_out(
+            row = self._shortcut(given, facts, levels, values, choices) or self._worked_out(
                 given, choices
             )
             self._room -= len(key) + len(row)

@@ -15,7 +15,7 @@ import numpy as np
 from rulenet.collector import collector_paused
 from rulenet.engine.judge import winning_positions
 from rulenet.evidence.case import Given
-from rulenet.evidence.plain import FieldValues, Levels, Marks, PlainReader
+from rulenet.evidence.plain import Facts, FieldValues, Levels, PlainReader
 from rulenet.expression import is_blank
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
@@ -68,28 +68,29 @@ class Shortcut:
         self._by_signals: list[dict[object, Findings]] = [{} for _ in schema.outputs]
 
     def decide(
-        self, given: Given, marks: Marks, levels: Levels, values: FieldValues, choices: Choices
+        self, given: Given, facts: Facts, levels: Levels, values: FieldValues, choices: Choices
     ) -> Row | None:
         scores, why, guess, possible, rest_absent = choices
-        if possible or (why and (levels or not self._evaluator.target.crisp)):
+        if possible or (why and self._evaluator.target.training):
             return None
         try:
             scratch = self._idle.pop()
         except IndexError:
-            scratch = _Scratch(self._evaluator, self._reader.mark_count)
+            scratch = _Scratch(self._evaluator, self._reader.fact_count)
         try:
             waiting: Any = ()
-            if marks and max(marks) >= self._reader.first_blank:
-                if levels or scores or why or guess or not (filled := self._filled(scratch, marks)):
+            if facts and max(facts) >= self._reader.first_blank:
+                if levels or scores or why or guess or not (filled := self._filled(scratch, facts)):
                     return None
                 findings, waiting = filled
             elif levels or scores or why:
-                findings = scratch.findings(marks, levels)
+                findings = scratch.findings(facts, levels)
             else:
-                findings = self._findings(scratch, marks)
+                findings = self._findings(scratch, facts)
 
             row: Row = {}
             certain = not levels
+            rule_scores = scratch.rule_scores(certain) if why else {}
             for index, name, score, status, choice_at, score_at, words, outcomes in self._outputs:
                 if (outcome := outcomes[certain].get(findings[choice_at])) is None:
                     outcome = outcomes[certain][findings[choice_at]] = self._learned(
@@ -110,7 +111,7 @@ class Shortcut:
                 row[status] = outcome[1]
                 if why:
                     won = winning_positions(findings[words])
-                    row[f"{name}.why"] = self._evaluator.why.of_case(index, won, scratch.fired())
+                    row[f"{name}.why"] = self._evaluator.why.of_case(index, won, rule_scores)
             if (payoff := self._judge.payoff) is not None:
                 row["payoff"] = findings[payoff] if findings[payoff + 1] > 0 else None
             if scores:
@@ -119,22 +120,22 @@ class Shortcut:
         finally:
             self._idle.append(scratch)
 
-    def _findings(self, scratch: "_Scratch", marks: Marks) -> Findings:
+    def _findings(self, scratch: "_Scratch", facts: Facts) -> Findings:
         """Of a certain case. A large rule base has them looked up by their signals."""
         if self._terms is None:
             self._wait -= 1
             if self._wait == 0:
                 self._find_terms()
-            return scratch.findings(marks)
-        is_whole = len(marks) == len(self._schema.inputs) or (marks and not self._optional)
-        if not (is_whole and (signals := self._terms.signals(marks))):
-            return scratch.findings(marks)
+            return scratch.findings(facts)
+        is_whole = len(facts) == len(self._schema.inputs) or (facts and not self._optional)
+        if not (is_whole and (signals := self._terms.signals(facts))):
+            return scratch.findings(facts)
         findings = []
         try:
             for known, own in zip(self._by_signals, signals, strict=False):
                 findings += known[own]
         except KeyError:
-            findings = scratch.findings(marks)
+            findings = scratch.findings(facts)
             for known, own, place in zip(
                 self._by_signals, signals, self._judge.places, strict=True
             ):
@@ -147,13 +148,13 @@ class Shortcut:
         from rulenet.logic.terms import Terms
 
         with suppress(TooLarge), collector_paused():
-            self._terms = Terms(self._evaluator.compiled.rulebase, self._reader.marks)
+            self._terms = Terms(self._evaluator.compiled.rulebase, self._reader.facts)
 
-    def _filled(self, scratch: "_Scratch", marks: Marks) -> tuple[Findings, set[int]] | None:
+    def _filled(self, scratch: "_Scratch", facts: Facts) -> tuple[Findings, set[int]] | None:
         """The findings of the blanks' first filling, and the outputs on which others differ."""
-        schema, first_blank, states = self._schema, self._reader.first_blank, self._reader.marks
-        known = [mark for mark in marks if mark < first_blank]
-        blanks = [mark - first_blank for mark in marks if 0 <= mark - first_blank < len(states)]
+        schema, first_blank, states = self._schema, self._reader.first_blank, self._reader.facts
+        known = [fact for fact in facts if fact < first_blank]
+        blanks = [fact - first_blank for fact in facts if 0 <= fact - first_blank < len(states)]
         fillings = [states[i] if schema.inputs[i].read else states[i][:1] for i in blanks]
         if (
             not self._evaluator.target.crisp
@@ -225,24 +226,24 @@ _WAITING = _Outcome(None, _INCOMPLETE, False, True)
 
 
 class _Scratch:
-    """The memory for one case: a cell for each mark, then scores, then the judge's findings."""
+    """The memory for one case: a cell for each fact, then scores, then the judge's findings."""
 
-    def __init__(self, evaluator: Evaluator, mark_count: int) -> None:
+    def __init__(self, evaluator: Evaluator, fact_count: int) -> None:
         self._engines = engines = evaluator.engines
-        cells = np.zeros(mark_count, evaluator.dtype)
+        cells = np.zeros(fact_count, evaluator.dtype)
         self._cells: Any = cells.data
         self._zeros, self._receptors = cells.copy().data, cells[: len(evaluator.schema.receptors)]
         self.scores = np.zeros(len(engines.network.keep), np.float32)
         self._score = engines.network.bound(self._receptors, self.scores)
         found = np.zeros(len(engines.judge.engine.keep))
         self._judge, self._found = engines.judge.engine.bound(self.scores, found), found.data
-        self._fired: list[int] | None = None
+        self._rules: dict[bool, tuple[Callable[[], object], Array]] = {}
 
-    def findings(self, marks: Marks, levels: Levels | None = None) -> Findings:
-        cells, self._fired = self._cells, None
+    def findings(self, facts: Facts, levels: Levels | None = None) -> Findings:
+        cells = self._cells
         cells[:] = self._zeros
-        for mark in marks:
-            cells[mark] = 1.0
+        for fact in facts:
+            cells[fact] = 1.0
         if levels:
             for receptor, level in levels.items():
                 cells[receptor] = level
@@ -252,30 +253,21 @@ class _Scratch:
         self._judge()
         return self._found.tolist()
 
-    def fired(self) -> list[int]:
-        """The rules that do, in the certain case of the last findings."""
-        if self._fired is None:
-            run, scores = self._rules
-            run()
-            self._fired = (scores > 0).nonzero()[0].tolist()
-        return self._fired
-
-    @cached_property
-    def _rules(self) -> tuple[Callable[[], object], Array]:
-        scores = np.zeros(len(self._engines.rules.keep), np.float32)
-        return self._engines.rules.bound(self._receptors, scores), scores
+    def rule_scores(self, certain: bool) -> dict[int, float]:
+        """Those above 0, in the case of the last findings."""
+        by_chance = bool(self._engines.target.chances) and not certain
+        if by_chance not in self._rules:
+            engine = self._engines.rule_chances if by_chance else self._engines.rules
+            scores = np.zeros(len(self._engines.compiled.rulebase.rules), np.float32)
+            self._rules[by_chance] = engine.bound(self._receptors, scores), scores
+        run, scores = self._rules[by_chance]
+        run()
+        rules = (scores > 0).nonzero()[0]
+        return dict(zip(rules.tolist(), scores[rules].tolist(), strict=True))
 
     @cached_property
     def _score_uncertain(self) -> Callable[[], object]:
-        if not self._engines.target.chances:
-            return self._score
-        chances = self._engines.chances
-
-        def estimate() -> None:
-            self.scores[:] = chances.run(self._receptors[None], threads=1)[0]
-
+        by_chance = self._engines.target.chances
         return (
-            estimate
-            if chances.estimated.any()
-            else chances.exact.bound(self._receptors, self.scores)
+            self._engines.chances.bound(self._receptors, self.scores) if by_chance else self._score
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -59,16 +59,23 @@ class Why:
             reasons[output][needs.rows] = "needs " + _joined(needs.needed, needs.names, ", ")
         return reasons
 
-    def of_case(self, output: int, won: list[int], fired: list[int]) -> str | None:
-        """The same for one certain case, from the values that win and the rules that fire."""
-        first, names = self._schema.output_slices[output].start, self._names
-        deciding: dict[int, list[str]] = {first + position: [] for position in won}
-        for rule in fired:
+    def of_case(self, output: int, won: list[int], scores: dict[int, float]) -> str | None:
+        """The same for one case without blanks. `scores` are those of the rules, where above 0."""
+        if not won or self._schema.outputs[output].policy is Policy.REPORT:
+            return None
+        first, cited = self._schema.output_slices[output].start, list[str]()
+        scoring: dict[int, list[int]] = {first + position: [] for position in won}
+        for rule in scores:
             for decision in self._supported[rule]:
-                if (own := deciding.get(decision)) is not None and own[-1:] != [names[rule]]:
-                    own.append(names[rule])
-        is_cited = won and self._schema.outputs[output].policy is not Policy.REPORT
-        return "|".join(chain(*deciding.values())) if is_cited else None
+                if decision in scoring:
+                    scoring[decision].append(rule)
+        for decision, rules in scoring.items():
+            if len(rules) > 1:
+                least = max(map(scores.__getitem__, rules)) * (1 - TIE)
+                rules = [rule for rule in rules if scores[rule] >= least]
+            names = map(self._names.__getitem__, rules or self._support[decision][:1])
+            cited += [name for name, _ in groupby(names)]
+        return "|".join(cited)
 
     @cached_property
     def _supported(self) -> list[list[int]]:
