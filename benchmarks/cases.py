@@ -46,14 +46,15 @@ def credit() -> None:
     engine = zen_table(list(cases[0]), ["decision"], ordinary.CREDIT_FOR_ZEN)
     for case in cases[:1000]:
         assert engine.evaluate("table", case)["result"].items() <= model.decide(case).items()
-    ranges = "input dti: low [0, 0.3), fair [0.3, 0.43), high [0.43, 1] smooth"
-    smooth = rulenet.compile(f"{ranges}\nif high then refer otherwise approve")
+    ranges = "dti: fair [0, 0.43], high (0.43, 0.55], extreme (0.55, 1] smooth"
+    smooth = rulenet.compile(ordinary.CREDIT.replace("dti: number", ranges))
     for name, own in {
         "plain": unseen(model, cases),
         "with a blank": unseen(model, [case | {"dti": None} for case in cases]),
         "with why": unseen(model, cases, why=True),
         "with a numpy number": unseen(model, [x | {"dti": np.float64(x["dti"])} for x in cases]),
-        "with a smooth number": unseen(smooth, [{"dti": case["dti"]} for case in cases]),
+        "with a float32": unseen(model, [x | {"dti": np.float32(x["dti"])} for x in cases]),
+        "with a smooth number": unseen(smooth, cases),
     }.items():
         beside_batch(f"credit policy, {name}", own, engine, cases[:2000])
     card = ordinary.Scorecard.of(100)

@@ -7,7 +7,7 @@ from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -29,35 +29,28 @@ _CONFIDENCES = _FLOATS | {int, bool}
 _NOTHING: dict[int, Any] = {}
 
 
-class _Table(NamedTuple):
-    """The facts of one input's plainest cells."""
+_Steps = tuple[list[float], list[int | None]]  # edges, and the fact of each rank among them
+_Table = tuple[dict[type, _Steps], dict[object, int]]  # by the type of a number, and by any cell
 
-    numbers: frozenset[type] = frozenset()  # the types that are looked up among the edges
-    edges: list[float] = []  # noqa: RUF012
-    by_rank: list[int | None] = [None]  # noqa: RUF012
-    by_cell: dict[object, int] = {}  # noqa: RUF012
-
-
-_NO_TABLE = tuple(_Table())  # a plain tuple unpacks faster
+_NO_TABLE: _Table = {}, {}
 
 
 class PlainReader:
     def __init__(self, cases: CaseReader) -> None:
         self._cases, self._schema = cases, (schema := cases.schema)
-        self._inputs, first_no = schema.inputs, len(schema.receptors)
+        self._inputs, slices, first_no = schema.inputs, schema.input_slices, len(schema.receptors)
         self.first_blank = first_no + len(schema.inputs)  # field i is blank at so much plus i
         self.fact_count = self.first_blank + len(schema.fields)
         self.facts = [  # of each state of each input
             [*range(events.start, events.stop), *[first_no + index] * (not input.exclusive)]
-            for index, (input, events) in enumerate(
-                zip(schema.inputs, schema.input_slices, strict=True)
-            )
+            for index, (input, events) in enumerate(zip(self._inputs, slices, strict=True))
         ]
         self._blanks = list(range(self.first_blank, self.fact_count))
         for index, states in enumerate(cases.states):
             if states.input.blank_is_value:
                 self._blanks[index] = self.facts[index][states.blank]
-        self._tables = [self._table(index) for index in range(len(schema.inputs))]
+        numbers = (index for index, input in enumerate(schema.inputs) if input.kind is Kind.NUMBER)
+        self._steps = {index: self._steps_of(index, np.float64) for index in numbers}
 
         taken, self._order = schema.plan(())
         self._operands = {schema.fields[i].name: i for i in taken if i in schema.computed_with}
@@ -66,9 +59,7 @@ class PlainReader:
             for index, input in enumerate(schema.inputs)
             if index not in schema.computed_with and index not in schema.sources
         }
-        self._by_name: dict[str, Any] = {
-            name: tuple(self._tables[i]) for name, i in self._tested.items()
-        }
+        self._tables = {name: self._table(index) for name, index in self._tested.items()}
         self._required = {n for n, i in self._tested.items() if schema.inputs[i].read}
         self._required.difference_update(schema.inputs[i].name for i in cases.optional)
         self._complete = -1 if self._order or self._operands else len(self._tested)
@@ -87,25 +78,29 @@ class PlainReader:
             for value in input.values:
                 with suppress(BadCell, ValueError):
                     by_cell[value] = facts[int(self._cases.readers[index].value(value))]
-        if input.kind is not Kind.NUMBER:
-            return _Table(by_cell=by_cell)
-        edges, states = self._cases.states[index].steps(np.float64, within=LARGEST_WHOLE)
-        numbers = {Type.NUMBER: _WHOLE | _FLOATS, Type.INTEGER: _WHOLE}.get(input.field.type)
-        numbers = None if input.smooth or input.error else numbers
-        by_rank = [None, *(facts[state] if state >= 0 else None for state in states.tolist())]
-        return _Table(numbers or frozenset(), edges.tolist(), by_rank, by_cell)
+        if index not in self._steps or input.smooth or input.error or input.field.type is Type.DATE:
+            return {}, by_cell
+        by_type: dict[type, _Steps] = dict.fromkeys(_WHOLE, self._steps[index])
+        if not input.field.whole:
+            by_type |= dict.fromkeys(_FLOATS, self._steps[index])
+            by_type[np.float32] = self._steps_of(index, np.float32)
+        return by_type, by_cell
+
+    def _steps_of(self, index: int, dtype: type) -> _Steps:
+        edges, states = self._cases.states[index].steps(dtype, within=LARGEST_WHOLE)
+        facts = (self.facts[index][state] if state >= 0 else None for state in states.tolist())
+        return edges.tolist(), [None, *facts]
 
     def read(self, given: Given) -> tuple[Facts, Levels, FieldValues] | None:
         """An undeclared event that is left out has no fact."""
-        facts, others, table = [], [], self._by_name.get
+        facts, others, table = [], [], self._tables.get
         try:
             for name, cell in given.items():
-                numbers, edges, by_rank, by_cell = table(name, _NO_TABLE)
-                fact = (
-                    by_rank[bisect_right(edges, cell)]
-                    if type(cell) in numbers
-                    else by_cell.get(cell)
-                )
+                by_type, by_cell = table(name, _NO_TABLE)
+                if by_type and (steps := by_type.get(type(cell))):
+                    fact = steps[1][bisect_right(steps[0], cell)]
+                else:
+                    fact = by_cell.get(cell)
                 if fact is None:
                     others.append(name)
                 else:
@@ -175,18 +170,14 @@ class PlainReader:
         if value is None or value != value:
             facts.append(self._blanks[index])
             return
-        if index >= len(self._tables):
+        if index >= len(self._inputs):
             return
-        (_, edges, by_rank, _), own, input = (
-            self._tables[index],
-            self.facts[index],
-            self._inputs[index],
-        )
-        if not edges:
+        own, input = self.facts[index], self._inputs[index]
+        if (steps := self._steps.get(index)) is None:
             value = self._cases.readers[index].position(value) if isinstance(value, str) else value
             facts.append(own[int(1 - value if input.kind is Kind.FLAG else value)])
             return
-        if (fact := by_rank[bisect_right(edges, value)]) is None:
+        if (fact := steps[1][bisect_right(steps[0], value)]) is None:
             raise LookupError
         if (input.smooth or input.error) and input.read:
             shares = self._cases.states[index].shares(value)

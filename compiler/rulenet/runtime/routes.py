@@ -92,8 +92,8 @@ class Routes:
             return self._by_logic(rows)
         for field in self._operands:
             given = field in rows.values.columns
-            marks = rows.values.is_blank(field) if given else np.full(rows.height, -1)
-            states.append(marks.astype(np.int8))
+            blanks = rows.values.is_blank(field) if given else np.full(rows.height, -1)
+            states.append(blanks.astype(np.int8))
         stacked = np.array(states, None if states else np.int8)
         keys = np.empty(rows.height, self._weights.dtype)
         run(keying(stacked, self._weights, keys), rows.height)

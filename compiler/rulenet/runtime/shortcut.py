@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 SYNAPSES_WORTH_TERMS, CASES_WORTH_TERMS = 2**11, 2**6
 _MOST_FILLINGS, _SYNAPSES_FOR_FILLINGS = 2**8, 2**20  # beyond which the evaluator is quicker
 _MOST_SIGNALS = 2**16
-_INCOMPLETE = STATUS_NAMES[Status.INCOMPLETE]
 
 Choices = tuple[bool, bool, bool, bool, bool]  # scores, why, guess, possible and rest_absent
 Findings = list[Any]
@@ -41,6 +40,9 @@ class _Outcome(NamedTuple):
     status: str
     scored: bool
     is_final: bool  # neither the winners nor the fields have more to say
+
+
+_WAITING = _Outcome(None, STATUS_NAMES[Status.INCOMPLETE], False, True)
 
 
 class Shortcut:
@@ -165,10 +167,8 @@ class Shortcut:
         ):
             return None
         tried = (self._findings(scratch, [*known, *filling]) for filling in product(*fillings))
-        first, standing = (
-            next(tried),
-            {i: place.words for i, place in enumerate(self._judge.places)},
-        )
+        first = next(tried)
+        standing = {i: place.words for i, place in enumerate(self._judge.places)}
         for findings in tried:
             if findings != first:
                 standing = {
@@ -220,9 +220,6 @@ class Shortcut:
                 return _WAITING
             cell = amounts.of_case(won, values)
         return _Outcome(cell, status, scored, True)
-
-
-_WAITING = _Outcome(None, _INCOMPLETE, False, True)
 
 
 class _Scratch:
