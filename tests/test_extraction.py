@@ -143,6 +143,44 @@ rule third: if e  # why?
     assert rulenet.compile(written).evaluate(rows)["y"].to_list() == rows["y"].cast(bool).to_list()
 
 
+@pytest.mark.parametrize(
+    ("before", "truth", "written"),
+    [
+        (
+            'if a then rule one "A \\"1\\"": if b then y else rule "2nd": if c then y',
+            "if a & b & e then y if a & !b & c then y",
+            'rule one "A \\"1\\"": if a & b & e then y\nrule "2nd": if a & !b & c then y',
+        ),
+        (
+            "rule outer: # why\n if a then rule inner: if b # and why\n then y",
+            "if a & b & e then y",
+            "# why\n# and why\n# was: rule outer\nrule inner: if a & b & e then y",
+        ),
+        (
+            "rule r: if a & b then y else if c & d then y\nrule r_2: if !a & e then y",
+            "if a & b & !e then y if !(a & b) & c & d then y if !a & e then y",
+            "rule r: if a & b & !e then y\nrule r_3: if !(a & b) & c & d then y\n"
+            "rule r_2: if !a & e then y",
+        ),
+        (
+            'if a & b then y\nrule stale "Old": if c & d then y',
+            "if a & b then y",
+            'if a & b then y\n# was: rule stale "Old"',
+        ),
+    ],
+)
+def test_no_name_of_a_rule_is_lost(before, truth, written):
+    assert learned(before, truth).text.partition("\n")[2] == written + "\n"
+
+
+def test_a_rewritten_rule_keeps_the_names_of_its_constants():
+    rows = pl.DataFrame({"a": [0, 1] * 100, "speed": range(200)})
+    rows = rows.with_columns(y=pl.col("a") * (pl.col("speed") >= 110))
+    head = "input a input speed: number output y let limit = 110\n"
+    rules = rulenet.compile(f"{head}if speed >= limit then y")
+    assert "if speed >= limit & a then y" in rules.refine(rows, cv=0).extract(rows).text
+
+
 def test_many_weak_signs_become_a_scorecard():
     random, points = np.random.default_rng(0), [2, 2, 1, 1, 1, 1, -1, -1, -2, 1]
     x = random.integers(2, size=(1500, 10))

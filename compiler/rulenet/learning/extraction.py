@@ -1,8 +1,7 @@
 """Reads a trained network back as a rule file."""
 
+import math
 import re
-from bisect import bisect
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +13,7 @@ from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.language import parse
-from rulenet.language.places import comments_in, edited, statement_starts
+from rulenet.language.places import Rewording, reworded
 from rulenet.language.unparse import equality, input_line, output_lines, spell
 from rulenet.learning.examples import Data, receptors
 from rulenet.learning.revision import (
@@ -33,7 +32,7 @@ from rulenet.learning.scorecard import scorecard
 from rulenet.learning.situations import ROWS, receptors_of, situations, situations_near, table_of
 from rulenet.learning.training import winners
 from rulenet.network import Array
-from rulenet.rulebase import Op, Rule, Span
+from rulenet.rulebase import Op
 from rulenet.sources import compile_text
 
 _ROWS_PER_WORD = 0.15  # of the user's, that a word must mend
@@ -87,21 +86,6 @@ def _agreed(first: Compiled, second: Compiled, frame: pl.DataFrame) -> int:
     return int((won[0] == won[1]).all(axis=1).sum())
 
 
-def _rewritten(
-    text: str, starts: Span, rules: list[tuple[Rule, str | None, str | None]]
-) -> tuple[Span, str] | None:
-    """A statement as flat rules, if any has changed. Its name and comments stay."""
-    if all(before == after for _, before, after in rules):
-        return None
-    (heading, keyword), end = starts, max(rule.end for rule, *_ in rules)
-    if kept := [after for *_, after in sorted(rules, key=lambda x: x[0]) if after]:
-        kept[0] = text[heading:keyword] + kept[0]
-        return (heading, end), "\n".join([*comments_in(text[keyword:end]), *kept])
-    comments = "".join(f"{comment}\n" for comment in comments_in(text[heading:end]))
-    is_whole_line = text[heading - 1 : heading] in "\n" and text[end : end + 1] == "\n"
-    return (heading, end + (is_whole_line and not comments)), comments
-
-
 class RuleEditor:
     """`rows` are the receptors of the user's rows, if there are any."""
 
@@ -122,7 +106,7 @@ class RuleEditor:
         self._clauses: dict[int, Clause] = {}
 
         self.drafts: dict[int, list[Draft]] = {}  # by the node of their conclusion
-        self.defaults = {rule.conclusions[0] for rule in rulebase.rules if rule.otherwise}
+        self.defaults = {rule.conclusions[0]: rule for rule in rulebase.rules if rule.otherwise}
         self._support = {
             node: [rulebase.rules[i] for i in positions if not rulebase.rules[i].otherwise]
             for node, positions in rulebase.support.items()
@@ -135,41 +119,30 @@ class RuleEditor:
 
     def written(self) -> tuple[str, list[Change]]:
         """The author's text, in which only the statements that changed are written anew."""
-        text, read = self._rulebase.text, self._names_read()
-        changes, added = [], list[str]()
-        branches: dict[int, list[tuple[Rule, str | None, str | None]]] = defaultdict(list)
-        starts = statement_starts(text)
+        read, rewordings, changes = self._names_read(), [], []
         for node, drafts in self.drafts.items():
             owner, conclusion = self.names[node]
-            for rule in (self._rulebase.rules[i] for i in self._rulebase.support.get(node, ())):
-                if rule.otherwise:
-                    default = f"otherwise {conclusion}"
-                    branches[bisect(starts, (rule.end,)) - 1].append(
-                        (rule, default, default * (owner in read))
-                    )
+            if node in self.defaults:
+                default = f"otherwise {conclusion}"
+                rewordings.append(
+                    Rewording(self.defaults[node], default, default * (owner in read))
+                )
             for draft in drafts:
                 clauses = draft.original, draft.clause if owner in read else None
                 before, after = (clause and f"if {clause} then {conclusion}" for clause in clauses)
-                new = [rule for part in (clauses[1] or Clause()).conditions for rule in part.rules]
-                changes += [Change(None, None, rule) for rule in new if rule not in added]
-                added += [rule for rule in new if rule not in added]
-                if draft.rule:
-                    branches[bisect(starts, (draft.rule.end,)) - 1].append(
-                        (draft.rule, before, after)
-                    )
-                elif after:
-                    added.append(after)
+                sums = (rule for part in (clauses[1] or Clause()).conditions for rule in part.rules)
+                changes += [Change(None, None, rule) for rule in sums]
+                if draft.rule and before:
+                    rewordings.append(Rewording(draft.rule, before, after))
                 if before != after:
                     changes.append(Change(draft.rule and draft.rule.line, before, after))
-        if not (added or any(after for rules in branches.values() for *_, after in rules)):
+        changes = sorted(dict.fromkeys(changes), key=lambda change: change.line or math.inf)
+        added = "".join(f"{change.after}\n" for change in changes if not change.before)
+        if not (added or any(rewording.after for rewording in rewordings)):
             help = "it hardly ever decides, or by many weak signs; train it on more rows"
             raise RulenetError("no short rule describes this network", help)
-        edits = [_rewritten(text, starts[at], rules) for at, rules in branches.items()]
-        text = (
-            edited(text, filter(None, edits)).rstrip("\n") + "\n" + "".join(f"\n{x}" for x in added)
-        )
-        changes.sort(key=lambda change: (change.line is None, change.line or 0))
-        return self._declared(text + "\n" * bool(added), read), changes
+        text = reworded(self._rulebase.text, rewordings).rstrip("\n") + "\n"
+        return self._declared(f"{text}\n{added}" if added else text, read), changes
 
     def _declared(self, text: str, read: set[str]) -> str:
         """With the declarations that the new rules need."""
