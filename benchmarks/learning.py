@@ -49,10 +49,12 @@ def damaged(workload: Workload, rows: int) -> tuple[rulenet.Model, pl.DataFrame]
 
 def against_torch(name: str, model: rulenet.Model, table: pl.DataFrame) -> None:
     examples = Examples.read(model.compiled.schema, Data(table)).take(slice(None))
-    network = sigmoid_network(model.rulebase, examples.schema)
+    network, rows = sigmoid_network(model.rulebase, examples.schema), np.arange(len(examples))
 
     def ours(steps: int = STEPS) -> np.ndarray:
-        *_, last = descent.Descent(network, steps, 1.0).path([examples])
+        *_, last = descent.Descent(network, examples.schema, steps, descent.Setting()).path(
+            examples, rows
+        )
         return last
 
     theirs = TorchRefiner(network, examples)
@@ -70,7 +72,7 @@ class TorchRefiner:
         import torch
 
         self.torch, self.network = torch, network
-        self.settings = descent.Descent(network, STEPS, 1.0)
+        self.settings = descent.Descent(network, examples.schema, STEPS, descent.Setting())
         self.x, self.y = (torch.tensor(np.ascontiguousarray(a)) for a in (examples.x, examples.y))
         first, visible = network.receptor_count, np.flatnonzero(network.visible)
         depths = np.unique(network.levels[visible[first:]])

@@ -50,6 +50,15 @@ def test_a_yes_no_output_answers_in_the_labels_own_terms(classes):
     assert classifier.fit(x, y).predict(x).tolist() == y.tolist()
 
 
+def test_rules_that_refining_does_not_better_are_kept():
+    x = pd.DataFrame(np.random.default_rng(0).integers(2, size=(60, 8)), columns=[*"abcdefgh"])
+    truth = x["a"] & x["b"]
+    noisy = truth ^ (np.arange(60) % 5 == 0)
+    rules = "".join(f"input {name} " for name in "abcdefgh") + "output y if a & b then y"
+    assert RuleClassifier(rules, pull=0).fit(x, noisy).score(x, truth) == 1
+    assert RuleClassifier(rules, pull=0, cv=0).fit(x, noisy).score(x, truth) < 1
+
+
 def test_misuse_is_named():
     with pytest.raises(NotFittedError):
         RuleClassifier(RULES).predict(X)

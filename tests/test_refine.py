@@ -11,7 +11,7 @@ import rulenet
 from conftest import EXAMPLES
 from oracle import RandomRules, neuron_values
 from rulenet import RulenetError
-from rulenet.learning import refine, sigmoids
+from rulenet.learning import descent, sigmoids
 from rulenet.learning.descent import Backpropagation
 
 LOANS = pl.read_csv(EXAMPLES / "loans.csv")
@@ -146,7 +146,7 @@ def test_a_new_number_may_have_decimal_commas(tmp_path, declared):
 
 
 def test_rows_in_several_batches(loans, monkeypatch):
-    monkeypatch.setattr(refine, "BATCH_ROWS", 150)
+    monkeypatch.setattr(descent, "BATCH_ROWS", 150)
     assert loans.refine(LOANS, "homeowner", cv=0).training.after > 0.97
 
 
@@ -287,5 +287,23 @@ def test_a_table_alone_is_learned_with_its_interactions(run, tmp_path):
     result = run("train", "t.csv", "--label", "same", "--cv", 0, "-o", "n.rnet")
     assert "telling each row apart: id" in result.stderr
     got = rulenet.load(tmp_path / "n.rnet").evaluate(table)["Same"]
-    assert (got == table["Same"].cast(pl.String)).mean() > 0.98
+    assert got.dtype == pl.Boolean
+    assert (got == table["Same"]).mean() > 0.98
     assert "no column `sane`" in run("train", "t.csv", "--label", "sane", code=2).stderr
+
+
+def test_a_table_alone_may_come_from_standard_input(run, tmp_path):
+    table = "size;y\n" + "1,250;low\n2,5;high\n" * 10
+    run("train", "-", "--label", "y", "--cv", 0, "-o", "n.rnet", stdin=table)
+    model = rulenet.load(tmp_path / "n.rnet")
+    assert [model.decide({"size": size})["y"] for size in (1.25, 2.5)] == ["low", "high"]
+    sizes = "".join(f"{size},y{size % 2}\n" for size in [*range(20), 3])
+    said = run("train", "-", "--label", "y", stdin=f"size,y\n{sizes}lost,y0\n", code=2).stderr
+    assert "line 23" in said
+    assert "<stdin>" in said
+
+
+def test_a_slanted_border_between_numbers_is_learned_from_few_rows():
+    x = np.random.default_rng(0).normal(size=(2000, 8))
+    table = pl.DataFrame(x).with_columns(y=pl.Series(np.where(x.sum(axis=1) > 0, "up", "down")))
+    assert accuracy(rulenet.learn(table[:150], "y", cv=0), table[150:], "y") > 0.9

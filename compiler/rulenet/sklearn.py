@@ -34,7 +34,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """`rules` is rule text, a file's name or a model. `output` picks one of several outputs.
 
     `feature_names` names the columns of an array, and `classes` the values that the labels 0, 1, …
-    stand for. The refined model is `model_`.
+    stand for. The refined model is `model_`: the rules as they were, if `cv` folds show no gain.
     """
 
     def __init__(
@@ -47,10 +47,11 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: int | np.random.RandomState | None = None,
         feature_names: Sequence[str] | None = None,
         classes: Sequence[str] | None = None,
+        cv: int = 5,
     ) -> None:
         self.rules, self.output, self.use = rules, output, use
         self.steps, self.pull, self.random_state = steps, pull, random_state
-        self.feature_names, self.classes = feature_names, classes
+        self.feature_names, self.classes, self.cv = feature_names, classes, cv
 
     def fit(self, X: Any, y: Any) -> Self:
         source = self._source()
@@ -86,7 +87,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31)
         self.model_ = source.refine(
-            labelled, self.use, cv=0, steps=self.steps, pull=self.pull, seed=seed
+            labelled, self.use, cv=self.cv, steps=self.steps, pull=self.pull, seed=seed
         )
         return self
 

@@ -11,7 +11,7 @@ import numpy as np
 from rulenet.engine.sampler import SITUATIONS
 from rulenet.errors import listing, printable
 from rulenet.evidence.batch import Evidence
-from rulenet.files import ReadOptions, protect
+from rulenet.files import STDIN, ReadOptions, protect
 from rulenet.importers import FROM_TABLE
 from rulenet.model import Model, load
 from rulenet.target import TARGETS
@@ -88,13 +88,18 @@ def with_model(command: Command) -> Command:
 
     @wraps(command)
     def loaded(source: str, lowering: dict[str, Any], **arguments: Any) -> None:
-        read = [source, arguments.get("data"), arguments.get("against")]
-        protect(arguments.get("output"), *read)
-        if read.count("-") > 1:
-            raise click.UsageError("the rules and the table cannot both come from standard input")
+        require_apart(
+            arguments.get("output"), source, arguments.get("data"), arguments.get("against")
+        )
         command(model=load(source, **lowering), **arguments)
 
     return click.argument("source")(target_options(loaded))
+
+
+def require_apart(output: str | None, *read: str | None) -> None:
+    protect(output, *read)
+    if read.count(STDIN) > 1:
+        raise click.UsageError("the rules and the table cannot both come from standard input")
 
 
 def note(message: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rulenet.cli.common import counted, note, read_options, target_options
+from rulenet.cli.common import counted, note, read_options, require_apart, target_options
 from rulenet.errors import RulenetError, listing, printable, suggestion
 from rulenet.feedback.hopfield import RULES, STATUSES
 from rulenet.files import STDIN, ReadOptions, protect
@@ -87,20 +87,15 @@ def train_command(
         raise click.UsageError(f"--{name} is not an option of --method {method}")
     if (plot := given.pop("plot", None)) is not None:
         require_plotting(plot)
-        protect(plot, source, data)
     if output == STDIN or Path(output or "").suffix.lower() not in ("", ".rnet"):
         raise RulenetError(f"{output} is no name for a network", "save a .rnet, then export that")
-    protect(output, source, data)
+    require_apart(output, source, data)
+    protect(plot, source, data)
     for path in filter(None, (output, plot)):  # before the training, which would be lost
         if not Path(path).parent.is_dir():
             raise RulenetError(f"cannot write {path}: there is no folder {Path(path).parent}")
-    if source == data == STDIN:
-        raise click.UsageError("the rules and the table cannot both come from standard input")
-    if label is not None and (
-        data
-        or method != "refine"
-        or any(x is not None and x is not False for x in lowering.values())
-    ):
+    has_target = any(x is not None and x is not False for x in lowering.values())
+    if label is not None and (data or method != "refine" or has_target):
         raise click.UsageError("--label takes a table alone: no rules, --method or target")
     if data is None and label is None and (method != "paths" or use):
         raise click.UsageError(

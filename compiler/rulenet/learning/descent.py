@@ -1,7 +1,8 @@
 """Gradient descent on a network of sigmoids, with a pull back towards the rules."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import cycle, pairwise
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from rulenet.learning.examples import Examples
 from rulenet.network import Array, Network
 from rulenet.schema import Schema
 
+BATCH_ROWS = 8192
 RATE, NEW_SYNAPSE_RATE = 0.1, 0.05
 MOMENTUM, SMOOTHING, EPSILON = 0.8, 0.98, 1e-3
 
@@ -21,6 +23,15 @@ MENTIONED, BIAS = 0.3, 0.2
 # The L1 pull grows with the norm of the errors, as the noise in the gradient does. So it holds
 # fast on noisy labels, and lets a few rows speak where the labels are clean.
 L1, LEAST_NOISE = 0.6, 2.0
+_STIR = 0.5  # the spread of a first random change to spare neurons, which sets them apart
+_TREND = 2.0  # what a unit of trend adds to a number's highest range, and takes from its lowest
+
+
+class Setting(NamedTuple):
+    pull: float = 1.0
+    spares: int = 1  # neurons for each conclusion
+    sparse: bool = True  # there is an L1 pull
+    roughness: float | None = None  # if a number acts by a trend: how far it may depart from that
 
 
 class _Level(NamedTuple):
@@ -60,14 +71,10 @@ class Backpropagation:
             decisions = np.flatnonzero((self._decisions >= start) & (self._decisions < stop))
             self._levels.insert(0, _Level(slice(start, stop), readers, synapses, cells, decisions))
 
-    def errors(self, parameters: Array, x: Array, y: Array) -> Array:
-        """(decisions, rows): by how much each score is too high."""
-        return self._forward(parameters, x, y)[1]
-
     def gradient(self, parameters: Array, x: Array, y: Array) -> tuple[Array, Array]:
         """That of the cross-entropy summed over rows and decisions, and the errors."""
         # From the top down, each neuron's activity gives way to the derivative by its sum.
-        table, errors = self._forward(parameters, x, y)
+        table, errors = self.forward(parameters, x, y)
         by_level = []
         for neurons, readers, synapses, cells, decisions in self._levels:
             own, above = table[neurons], table[readers]
@@ -87,7 +94,8 @@ class Backpropagation:
         gradient[self._biases] = table @ np.ones(len(x), table.dtype)
         return gradient, errors
 
-    def _forward(self, parameters: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    def forward(self, parameters: Array, x: Array, y: Array) -> tuple[Array, Array]:
+        """The activities, and as (decisions, rows) by how much each score is too high."""
         self._engine.reweight(parameters[: self._synapse_count], parameters[self._synapse_count :])
         activities = self._engine.run(x).T
         errors = activities[self._decisions] - y.T
@@ -98,51 +106,49 @@ class Backpropagation:
 class Descent:
     """Adam, each step followed by a proximal one for an L1 and an L2 pull.
 
-    So a parameter whose gradient does not outweigh the pull stays exactly as it was. A change to
-    one range of a number passes to those above it, so that neighbours learn together.
+    So a parameter whose gradient does not outweigh the pull stays exactly as it was.
     """
 
-    def __init__(
-        self,
-        network: Network,
-        steps: int,
-        pull: float,
-        schema: Schema | None = None,
-        stir: float = 0,
-    ) -> None:
-        """`stir` is the spread of a first random change to spare neurons, to set them apart."""
-        self._ladders = _ladders(network, schema) if schema else []
+    def __init__(self, network: Network, schema: Schema, steps: int, setting: Setting) -> None:
+        self._ladders = [(x, _shapes(len(x), setting.roughness)) for x in _ladders(network, schema)]
+        self._l1, stir = L1 * setting.sparse, _STIR * (setting.spares > 1)
         ruled = np.bincount(network.targets, network.weights != 0, len(network))[network.targets]
         noise = np.random.default_rng(0).normal(0, stir, len(ruled)) * (ruled == 0)
         self._stirred = _parameters(network, noise, 0)
         self.backpropagation, self.steps = Backpropagation(network), steps
         self.start = _parameters(network, network.weights, network.biases)
         self.rates = _parameters(network, np.where(network.weights, RATE, NEW_SYNAPSE_RATE), RATE)
-        self.costs = float(pull) * _parameters(
-            network, np.where(_mentioned(network), MENTIONED, 1), BIAS
-        )
+        costs = _parameters(network, np.where(_mentioned(network), MENTIONED, 1), BIAS)
+        self.costs = float(setting.pull) * costs
 
-    def path(self, batches: Sequence[Examples]) -> Iterator[Array]:
-        """The parameters at the start, and after each step."""
+    def error(self, parameters: Array, examples: Examples) -> float:
+        """The mean of the squares."""
+        _, errors = self.backpropagation.forward(parameters, examples.x, examples.y)
+        return float(np.vdot(errors, errors) / np.isfinite(examples.y).sum())
+
+    def path(self, examples: Examples, rows: Array) -> Iterator[Array]:
+        """The parameters at the start, and after each step on a batch of the rows."""
+        parts = np.array_split(rows, math.ceil(len(rows) / BATCH_ROWS))
+        batches = [examples.take(part) for part in parts[: self.steps]]
         change, mean, square = np.zeros((3, len(self.start)), np.float32)
         yield (parameters := self.start)
         change += self._stirred
         for step, batch in zip(range(1, self.steps + 1), cycle(batches)):
             gradient, errors = self.backpropagation.gradient(parameters, batch.x, batch.y)
-            for rungs in self._ladders:
-                gradient[rungs[::-1]] = gradient[rungs[::-1]].cumsum(axis=0)
+            for rungs, shapes in self._ladders:
+                gradient[rungs] = shapes.T @ gradient[rungs]
             mean += (1 - MOMENTUM) * (gradient - mean)
             square += (1 - SMOOTHING) * (gradient * gradient - square)
             rates = self.rates * pace(step, self.steps)
             rates /= np.sqrt(square / (1 - SMOOTHING**step)) + EPSILON
             change -= rates * mean
             shrinking = rates * self.costs
-            held = shrinking * (L1 * (float(np.vdot(errors, errors)) + LEAST_NOISE**2) ** 0.5)
+            held = shrinking * (self._l1 * (float(np.vdot(errors, errors)) + LEAST_NOISE**2) ** 0.5)
             change -= np.minimum(np.maximum(change, -held), held)
             change /= 1 + shrinking
             parameters = self.start + change
-            for rungs in self._ladders:
-                parameters[rungs] = self.start[rungs] + change[rungs].cumsum(axis=0)
+            for rungs, shapes in self._ladders:
+                parameters[rungs] = self.start[rungs] + shapes @ change[rungs]
             yield parameters
 
 
@@ -163,6 +169,15 @@ def _ladders(network: Network, schema: Schema) -> list[Array]:
             rungs = [np.flatnonzero(network.sources == events.start + at) for at in input.ascending]
             alike[len(rungs)].append(np.array(rungs))
     return [np.hstack(ladders) for ladders in alike.values()]
+
+
+def _shapes(ranges: int, roughness: float | None) -> Array:
+    """(ranges, shapes): a number's weights change by steps, so that neighbours learn together."""
+    shapes = np.tri(ranges, dtype=np.float32)
+    if roughness is not None:
+        shapes = (shapes - shapes.mean(axis=0)) * (roughness / ranges**0.5)
+        shapes[:, 0] = np.linspace(-_TREND, _TREND, ranges)
+    return shapes
 
 
 def _mentioned(network: Network) -> Array:

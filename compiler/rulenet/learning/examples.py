@@ -4,7 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,15 +16,18 @@ from rulenet.evidence.batch import Evidence
 from rulenet.evidence.cells import BadCell, FieldReader, confidence, text_of
 from rulenet.evidence.frame import FrameReader
 from rulenet.evidence.names import Key, Keys, layout_of
-from rulenet.files import STDIN, ReadOptions
-from rulenet.language.unparse import equality, input_line, output_lines
+from rulenet.files import ReadOptions
+from rulenet.language.unparse import equality, input_line, output_lines, spell
 from rulenet.network import Array
+from rulenet.rulebase import RuleBase
 from rulenet.schema import Input, Kind, Output, Policy, Range, Schema, number_in
 from rulenet.tables.frames import headers_of, to_polars
-from rulenet.tables.reading import open_table
+from rulenet.tables.reading import Fetched, fetch, open_table
 from rulenet.words import Lookup, fold, natural_order, plain_numbers
 
 RANGES = 8  # that a number is cut into, if the rules never compare it
+# Without rules to say where the cuts lie there are more, as far as the rows and the width allow.
+_MOST_RANGES, _RANGES_IN_ALL = 32, 800
 VALUES = 200  # in a column that is not declared
 CLASSES = 50  # in a column of labels that no rules declare
 _SAMPLED = 1000  # distinct cells, to tell a number from a category
@@ -37,18 +40,29 @@ class Data:
     table: Any
     use: Sequence[str] = ()  # columns to read beyond the declared inputs
     options: ReadOptions | None = None
+    ranges: int = RANGES
 
     @contextmanager
-    def frame(self, schema: Schema) -> Iterator[pl.DataFrame]:
-        """The columns that matter. An error raised in the block is told its line in the file."""
-        if isinstance(self.table, str | os.PathLike):
-            name = os.fspath(self.table)
-            with open_table(name, expected(schema, self.use), self.options) as table:
-                yield pl.concat(table.batches(self._columns(schema, table.headers)))
-        else:
-            yield to_polars(self.table, self._columns(schema, headers_of(self.table)))
+    def fetched(self) -> Iterator["Data"]:
+        """The same, for reading more than once."""
+        is_named = isinstance(self.table, str | os.PathLike)
+        with fetch(os.fspath(self.table)) if is_named else nullcontext(self.table) as table:
+            yield replace(self, table=table)
 
-    def _columns(self, schema: Schema, headers: list[str]) -> list[str]:
+    @contextmanager
+    def frame(self, schema: Schema | None = None) -> Iterator[pl.DataFrame]:
+        """The columns that matter. An error raised in the block is told its line in the file."""
+        with self.fetched() as data:
+            if not isinstance(data.table, Fetched):
+                yield to_polars(data.table, self._columns(schema, headers_of(data.table)))
+                return
+            read = schema and _expected(schema, self.use)
+            with open_table(data.table, read, self.options) as table:
+                yield pl.concat(table.batches(self._columns(schema, table.headers)))
+
+    def _columns(self, schema: Schema | None, headers: list[str]) -> list[str]:
+        if schema is None:
+            return headers
         layout_of(schema, headers)
         keys = Keys(schema)
         names = {fold(name) for name in (*self.use, *(output.name for output in schema.outputs))}
@@ -68,15 +82,15 @@ class Examples:
     def read(cls, schema: Schema, data: Data, widen: bool = True) -> "Examples":
         """With `widen`, the schema comes to read every input that the table has a column for."""
         with data.frame(schema) as frame:
-            return cls.of(schema, frame, data.use, widen)[0]
+            return cls.of(schema, frame, data, widen)[0]
 
     @classmethod
     def of(
-        cls, schema: Schema, frame: pl.DataFrame, use: Sequence[str], widen: bool = True
+        cls, schema: Schema, frame: pl.DataFrame, data: Data, widen: bool = True
     ) -> tuple["Examples", pl.DataFrame]:
         """And the rows that they are made of."""
         y = _labels(schema, frame)
-        schema = _widened(schema, frame, use) if widen else schema
+        schema = _widened(schema, frame, data) if widen else schema
         x = receptors(schema, frame)
         if not any(input.read for input in schema.inputs):
             raise RulenetError("there is no input to learn from", "name a column to `use`")
@@ -138,7 +152,7 @@ def _labels(schema: Schema, frame: pl.DataFrame) -> Array:
     return y
 
 
-def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
+def _widened(schema: Schema, frame: pl.DataFrame, data: Data) -> Schema:
     """The schema, reading each declared input that has a column, then the columns in `use`."""
     keys, inputs = Keys(schema), list(schema.inputs)
     found = Counter(key.field for header in frame.columns if (key := keys.get(header)))
@@ -147,11 +161,11 @@ def _widened(schema: Schema, frame: pl.DataFrame, use: Sequence[str]) -> Schema:
             continue
         input = inputs[key.field]
         if key.event is None and _is_uncut(input):
-            inputs[key.field] = _number(input.name, frame[header])
+            inputs[key.field] = _number(input.name, frame[header], data.ranges)
         elif key.event is None or found[key.field] >= len(input.values):
             inputs[key.field] = replace(input, read=True)
 
-    for name in use:
+    for name in data.use:
         column = _header(frame, name, "to use")
         if fold(name) in (fold(output.name) for output in schema.outputs):
             raise RulenetError(f"`{name}` holds labels, so it cannot be an input too")
@@ -174,20 +188,11 @@ def _header(frame: pl.DataFrame, name: str, purpose: str) -> str:
     return header
 
 
-def bare_rules(data: Data, label: str) -> tuple[str, list[str]]:
-    """Rule text that only declares a table's columns, and the columns that it passes over."""
-    if isinstance(data.table, str) and data.table == STDIN:
-        raise RulenetError("without rules the table is read twice, so it must be a file")
-    if isinstance(data.table, str | os.PathLike):
-        with open_table(os.fspath(data.table), None, data.options) as table:
-            frame = table.collect()
-    else:
-        frame = to_polars(data.table, headers_of(data.table))
-    name = _header(frame, label, "of labels")
-    values = list({fold(text): text for text in _spellings(frame[name])}.values())
-    if not 2 <= len(values) <= CLASSES:
-        message = f"`{name}` has {len(values):,} different labels, and there must be 2 to {CLASSES}"
-        raise RulenetError(message)
+def bare_rules(data: Data, label: str) -> tuple[str, list[str], int]:
+    """Rule text that only declares a table's columns, those left out, and ranges for a number."""
+    with data.frame() as frame:
+        name = _header(frame, label, "of labels")
+        output = _bare_output(frame[name])
     lines, skipped = [], []
     used = [_header(frame, x, "to use") for x in data.use] or frame.columns
     for column in (frame[header] for header in dict.fromkeys(used) if header != name):
@@ -200,13 +205,28 @@ def bare_rules(data: Data, label: str) -> tuple[str, list[str]]:
             if data.use:
                 raise
         skipped.append(column.name)
-    reader = FieldReader.of(Input(name, Kind.GROUP, tuple(values)))
-    counts = Counter[float]()
-    for cell, count in frame[name].alias("").value_counts(name="rows").iter_rows():
-        counts[reader.value(cell)] += count
-    ranked = tuple(values[at] for at in sorted(range(len(values)), key=counts.__getitem__))
-    lines += output_lines(Output(name, ranked, Policy.RANKED))
-    return "\n".join([*lines, "", f"otherwise {equality(name, ranked[-1])}", ""]), skipped
+    ranges = min(1.5 * len(frame) ** 0.5, _RANGES_IN_ALL / len(used), _MOST_RANGES)
+    return "\n".join([*lines, *output, ""]), skipped, max(RANGES, int(ranges))
+
+
+def is_bare(rulebase: RuleBase) -> bool:
+    return not any(input.read for input in rulebase.schema.inputs)
+
+
+def _bare_output(labels: pl.Series) -> list[str]:
+    """Its declaration, with the rarest label first, and the one rule that a file must have."""
+    name, values = labels.name, {fold(text): text for text in _spellings(labels)}
+    if not 2 <= len(values) <= CLASSES:
+        message = f"`{name}` has {len(values):,} different labels, and there must be 2 to {CLASSES}"
+        raise RulenetError(message)
+    if values.keys() == {"true", "false"}:
+        return [*output_lines(Output(name, policy=Policy.YES_NO)), f"if 0 > 1 then {spell(name)}"]
+    counts = Counter[str]()
+    for cell, count in labels.alias("").value_counts(name="rows").iter_rows():
+        counts[fold(text_of(cell))] += count
+    ranked = tuple(values[x] for x in sorted(values, key=counts.__getitem__))
+    default = f"otherwise {equality(name, ranked[-1])}"
+    return [*output_lines(Output(name, ranked, Policy.RANKED)), "", default]
 
 
 def _tells_rows_apart(column: pl.Series) -> bool:
@@ -218,7 +238,7 @@ def _tells_rows_apart(column: pl.Series) -> bool:
     return counts_up if not numbers.has_nulls() else not _inferred(column).ranges
 
 
-def expected(schema: Schema, use: Sequence[str]) -> Schema:
+def _expected(schema: Schema, use: Sequence[str]) -> Schema:
     """What widening may come to read, so that a text table settles those columns' decimal marks."""
     keys = Keys(schema)
     added = [Input.number(name, ()) for name in use if not keys.all(name)]
@@ -270,14 +290,14 @@ def _is_yes_or_no(text: str) -> bool:
         return False
 
 
-def _number(name: str, column: pl.Series) -> Input:
+def _number(name: str, column: pl.Series, ranges: int = RANGES) -> Input:
     """Cut at each of a few values, or else into ranges that hold about equally many rows."""
     texts, counts = column.alias("text").cast(pl.String).drop_nulls().value_counts()
     numbers = np.repeat([float((plain_numbers(text) or ["nan"])[0]) for text in texts], counts)
     numbers = numbers[np.isfinite(numbers)]
     starts = distinct = np.unique(numbers)
-    if len(starts) > RANGES:
-        starts = np.unique(np.quantile(numbers, np.arange(RANGES) / RANGES, method="higher"))
+    if len(starts) > ranges:
+        starts = np.unique(np.quantile(numbers, np.arange(ranges) / ranges, method="higher"))
         gaps = zip(
             distinct[np.searchsorted(distinct, starts[1:]) - 1].tolist(),
             starts[1:].tolist(),

@@ -7,7 +7,7 @@ import numpy as np
 from rulenet.compiled import Compiled
 from rulenet.files import PathLike
 from rulenet.learning.examples import Data, Examples
-from rulenet.learning.training import Training, progress_bar, require_trainable, scores, winners
+from rulenet.learning.training import Training, require_trainable, scores, tracked, winners
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import RuleBase
 from rulenet.schema import Schema
@@ -39,14 +39,12 @@ def hebb(source: Compiled, data: Data, progress: bool) -> Hebbian:
     examples.require_all_outputs()
     schema = examples.schema
     weights = np.zeros((len(schema.decisions), len(schema.receptors)))
-    biases, starts = np.zeros(len(weights)), range(0, len(examples), _ROWS_AT_ONCE)
-    with progress_bar(len(starts), progress) as advance:
-        for start in starts:
-            rows = examples.take(slice(start, start + _ROWS_AT_ONCE))
-            x, y = 2.0 * rows.x - 1, np.nan_to_num(2.0 * rows.y - 1)
-            weights += y.T @ x
-            biases += y.sum(axis=0)
-            advance()
+    biases = np.zeros(len(weights))
+    for start in tracked(range(0, len(examples), _ROWS_AT_ONCE), progress):
+        rows = examples.take(slice(start, start + _ROWS_AT_ONCE))
+        x, y = 2.0 * rows.x - 1, np.nan_to_num(2.0 * rows.y - 1)
+        weights += y.T @ x
+        biases += y.sum(axis=0)
     weights *= [schema.inputs[input].read for input in schema.receptor_inputs]
     network = _layer(source.rulebase, schema, weights, biases)
     compiled = source.trained("hebb", schema, network)

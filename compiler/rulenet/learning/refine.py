@@ -1,7 +1,7 @@
 """`refine`: corrects nearly right rules by gradient descent."""
 
 import math
-from collections.abc import Sequence
+from collections import deque
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,30 +13,25 @@ from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.files import PathLike
-from rulenet.language import parse
-from rulenet.learning.descent import Descent
-from rulenet.learning.examples import Data, Examples, bare_rules
+from rulenet.learning.descent import BATCH_ROWS, Descent, Setting
+from rulenet.learning.examples import Data, Examples, bare_rules, is_bare
 from rulenet.learning.sigmoids import sigmoid_network
-from rulenet.learning.training import (
-    Training,
-    progress_bar,
-    require,
-    require_trainable,
-    rightly,
-    scores,
-    winners,
-)
+from rulenet.learning.training import Training, require, require_trainable, scores, tracked, winners
 from rulenet.learning.tuning import Move, Tuner
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.schema import Schema
 from rulenet.sources import compile_text
-from rulenet.target import TARGETS
 
-BATCH_ROWS = 8192
 _CURVE_POINTS = 20
-# Without rules: the pulls and counts of spare neurons to choose among, the plainest first
-_SETTINGS = ((1.0, 1), (0.1, 1), (0.3, 8), (0.1, 8), (0.03, 8))
-_INNER_FOLDS, _INNER_ROWS, _STIR = 4, 2000, 0.5
+# What learning without rules chooses among: a few signs, many weak ones, and interactions
+_SETTINGS = (
+    Setting(1.0, 1, sparse=True, roughness=4),
+    Setting(2.0, 1, sparse=False, roughness=1),
+    Setting(3.0, 8, sparse=False, roughness=2),
+    Setting(1.0, 8, sparse=True, roughness=4),
+    Setting(0.1, 8, sparse=True, roughness=4),
+)
+_INNER_FOLDS, _INNER_ROWS = 4, 2000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,26 +74,22 @@ def refine(
     if cv == 1:
         raise RulenetError("cross-validation takes at least 2 folds", "0 leaves it out")
     with data.frame(source.schema) as frame:
-        refiner = _Refiner(source, frame, data.use, steps, pull)
+        refiner = _Refiner(source, frame, data, steps, pull)
     examples = refiner.examples
     order = np.random.default_rng(seed).permutation(len(examples))
     count = min(cv, len(examples))
     folds = np.array_split(order, count) if count > 1 else []
 
-    with progress_bar(len(folds) + 1, progress) as advance:
-        fit, held_out = refiner.fit(order), []
-        after = winners(fit.examples.schema, fit.network, fit.examples.x)
-        for fold in folds:
-            advance()
-            other = refiner.fit(order[~np.isin(order, fold)], fold)
-            after[fold] = winners(other.examples.schema, other.network, other.examples.x[fold])
-            held_out.append(other.errors)
+    fit, held_out = refiner.fit(order), []
+    after = winners(fit.examples.schema, fit.network, fit.examples.x)
+    for fold in tracked(folds, progress):
+        other = refiner.fit(order[~np.isin(order, fold)], fold)
+        after[fold] = winners(other.examples.schema, other.network, other.examples.x[fold])
+        held_out.append(other.errors)
     curve = [refiner.marks, fit.errors, *([np.mean(held_out, axis=0)] if folds else [])]
     found = scores(source, examples, after)
-    kept = (
-        bool(folds) and sum(x.after - x.before for x in found) <= 0 and not source.target.training
-    )
-    if kept:
+    gained = sum(score.after - score.before for score in found) > 0
+    if kept := bool(folds) and not (gained or source.target.training):
         found, fit = tuple(x._replace(after=x.before) for x in found), refiner.unchanged()
     compiled = fit.rules
     if not compiled.rulebase.computed:
@@ -112,27 +103,24 @@ def refine(
 
 def learn(data: Data, label: str, *options: Any) -> Refinement:
     """The same, from no rules."""
-    text, skipped = bare_rules(data, label)
-    return replace(refine(compile_text(text), data, *options), skipped=tuple(skipped))
+    with data.fetched() as table:
+        text, skipped, ranges = bare_rules(table, label)
+        refinement = refine(compile_text(text), replace(table, ranges=ranges), *options)
+    return replace(refinement, skipped=tuple(skipped))
 
 
 class _Refiner:
     def __init__(
-        self,
-        source: Compiled,
-        frame: pl.DataFrame,
-        use: Sequence[str],
-        steps: int,
-        pull: float | None,
+        self, source: Compiled, frame: pl.DataFrame, data: Data, steps: int, pull: float | None
     ) -> None:
-        self._source, self._use, self._steps = source, use, steps
+        self._source, self._data, self._steps = source, data, steps
         self._descends = not source.rulebase.computed
-        if use and not self._descends:
+        if data.use:
             require_trainable(source)
-        self.examples, self._frame = Examples.of(source.schema, frame, use, self._descends)
+        self.examples, self._frame = Examples.of(source.schema, frame, data, self._descends)
         self._tuner = Tuner(source, self._frame, self.examples)
-        is_bare = pull is None and all(rule.otherwise for rule in source.rulebase.rules)
-        self._settings = _SETTINGS if is_bare else ((1.0 if pull is None else pull, 1),)
+        settings = _SETTINGS if is_bare(source.rulebase) else [Setting()]
+        self._settings = [x if pull is None else x._replace(pull=pull) for x in settings]
         # The curve falls fastest at first, so it is measured most often there.
         self.marks = sorted({round(steps * at**2) for at in np.linspace(0, 1, _CURVE_POINTS)})
         self._read, self._descent = lru_cache(2)(self._reading), lru_cache(8)(self._descent_from)
@@ -140,7 +128,7 @@ class _Refiner:
     def unchanged(self) -> _Fit:
         start = self._source.network
         if self._descends:
-            start, descent = self._descent(self._source.text, 1.0, 1)
+            start, descent = self._descent(self._source.text, Setting())
             start = _pruned(start, descent.start)
         return _Fit(self._source, (), self.examples, start, [])
 
@@ -150,59 +138,41 @@ class _Refiner:
         rules, examples = self._read(text)
         if not self._descends:
             return _Fit(rules, moves, examples, rules.network, [])
+        (start, descent), errors = self._descent(text, self._chosen(text, rows)), []
         watching = examples.take((rows if watched is None else watched)[:BATCH_ROWS])
-        network, errors = self._descended(text, self._chosen(text, rows), rows, watching)
+        for step, parameters in enumerate(descent.path(examples, rows)):
+            if step in self.marks:
+                errors.append(descent.error(parameters, watching))
+        network = _with_levels(_pruned(start, parameters), examples.take(rows))
         return _Fit(rules, moves, examples, network, errors)
 
-    def _chosen(self, text: str, rows: Array) -> tuple[float, int]:
-        """The setting that does best on rows that are held out of these."""
+    def _chosen(self, text: str, rows: Array) -> Setting:
+        """The setting that errs least on rows that are held out of these."""
         examples, rows = self._read(text)[1], rows[:_INNER_ROWS]
         if len(self._settings) == 1 or len(rows) < _INNER_FOLDS:
             return self._settings[0]
 
-        def right(setting: tuple[float, int], fold: Array) -> int:
-            network, _ = self._descended(text, setting, rows[~np.isin(rows, fold)])
-            unseen = examples.take(fold)
-            return int(rightly(unseen, winners(examples.schema, network, unseen.x)).sum())
+        def error(setting: Setting, fold: Array) -> float:
+            _, descent = self._descent(text, setting)
+            (parameters,) = deque(descent.path(examples, rows[~np.isin(rows, fold)]), maxlen=1)
+            return descent.error(parameters, examples.take(fold))
 
         folds = np.array_split(rows, _INNER_FOLDS)
-        return max(self._settings, key=lambda setting: sum(right(setting, x) for x in folds))
-
-    def _descended(
-        self, text: str, setting: tuple[float, int], rows: Array, watched: Examples | None = None
-    ) -> tuple[Network, list[float]]:
-        (start, descent), examples = self._descent(text, *setting), self._read(text)[1]
-        parts = np.array_split(rows, math.ceil(len(rows) / BATCH_ROWS))
-        batches, curve = [examples.take(part) for part in parts[: self._steps]], []
-        for step, parameters in enumerate(descent.path(batches)):
-            if watched and step in self.marks:
-                errors = descent.backpropagation.errors(parameters, watched.x, watched.y)
-                curve.append(float(np.vdot(errors, errors) / np.isfinite(watched.y).sum()))
-        return _with_levels(_pruned(start, parameters), examples.take(rows)), curve
+        return min(self._settings, key=lambda setting: sum(error(setting, x) for x in folds))
 
     def _reading(self, text: str) -> tuple[Compiled, Examples]:
-        if text == self._source.text:
-            return self._source, self.examples
-        rules = Compiled.of(
-            parse(text),
-            TARGETS[self._source.target.name]
-            if self._source.target.training
-            else self._source.target,
-        )
-        use = [
-            *self._use,
-            *(
-                x.name
-                for x in self._source.schema.inputs
-                if x.read and x.name not in rules.schema.positions
-            ),
-        ]
-        return rules, Examples.of(rules.schema, self._frame, use, self._descends)[0]
+        source = self._source
+        if text == source.text:
+            return source, self.examples
+        rules = compile_text(text, source.target.name, **source.target.options)
+        gained = [x.name for x in source.schema.inputs[len(rules.schema.inputs) :] if x.read]
+        data = replace(self._data, use=[*self._data.use, *gained])
+        return rules, Examples.of(rules.schema, self._frame, data, self._descends)[0]
 
-    def _descent_from(self, text: str, pull: float, spares: int) -> tuple[Network, Descent]:
+    def _descent_from(self, text: str, setting: Setting) -> tuple[Network, Descent]:
         rules, examples = self._read(text)
-        start = sigmoid_network(rules.rulebase, examples.schema, spares)
-        return start, Descent(start, self._steps, pull, examples.schema, _STIR * (spares > 1))
+        start = sigmoid_network(rules.rulebase, examples.schema, setting.spares)
+        return start, Descent(start, examples.schema, self._steps, setting)
 
 
 def _pruned(network: Network, parameters: Array) -> Network:

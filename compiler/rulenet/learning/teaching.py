@@ -15,14 +15,7 @@ from rulenet.learning.examples import Data, Examples
 from rulenet.learning.layers import SYNAPSES, Layers, Patterns, Senses
 from rulenet.learning.revision import bits_of
 from rulenet.learning.situations import decided_situations
-from rulenet.learning.training import (
-    Training,
-    progress_bar,
-    require,
-    require_trainable,
-    scores,
-    winners,
-)
+from rulenet.learning.training import Training, require, require_trainable, scores, tracked, winners
 from rulenet.network import Array
 
 _FORGOTTEN = 0.01  # a synapse that decays below this is gone
@@ -77,14 +70,12 @@ def teach(
         Patterns.of_rows(examples, senses) if data else Patterns.of_rules(source.rulebase, senses)
     )
 
-    with progress_bar(epochs, progress) as advance:
-        for epoch in range(epochs):
-            if epoch == 0 or policy == "dynamic":
-                paths = POLICIES[policy](layers, patterns)
-            for weights, used in zip(layers.weights, paths, strict=True):
-                weights[:] = np.where(used, np.minimum(weights + step, 1), weights * (1 - decay))
-                weights[~used & (weights < _FORGOTTEN)] = 0
-            advance()
+    for epoch in tracked(range(epochs), progress):
+        if epoch == 0 or policy == "dynamic":
+            paths = POLICIES[policy](layers, patterns)
+        for weights, used in zip(layers.weights, paths, strict=True):
+            weights[:] = np.where(used, np.minimum(weights + step, 1), weights * (1 - decay))
+            weights[~used & (weights < _FORGOTTEN)] = 0
     network = layers.network()
     compiled = source.trained("paths", examples.schema, network)
     after = winners(examples.schema, network, examples.x)

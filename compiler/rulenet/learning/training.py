@@ -1,10 +1,9 @@
 """What every method of learning reports, and how it is measured."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +20,8 @@ from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.results import Options
 from rulenet.schema import Schema
 from rulenet.target import TARGETS
+
+T = TypeVar("T")
 
 
 class Score(NamedTuple):
@@ -103,17 +104,13 @@ def require(name: str, value: object, low: float, high: float, whole: bool = Fal
         raise RulenetError(f"`{name}` must be {kind} from {low:,} to {high:,}, not {value!r}")
 
 
-@contextmanager
-def progress_bar(total: int, shown: bool) -> Iterator[Callable[[], None]]:
-    """Gives the function that advances it. It shows on stderr, and only on a terminal."""
+def tracked(rounds: Sequence[T], shown: bool) -> Iterable[T]:
+    """With a progress bar, which shows on stderr, and only on a terminal."""
     if not shown:
-        yield lambda: None
-        return
+        return rounds
     from rich.console import Console
-    from rich.progress import Progress
+    from rich.progress import track
 
     console = Console(stderr=True)
     quiet = not (console.is_terminal or console.is_jupyter)
-    with Progress(console=console, transient=True, disable=quiet, redirect_stdout=False) as bar:
-        task = bar.add_task("training", total=total)
-        yield lambda: bar.advance(task)
+    return track(rounds, "training", console=console, transient=True, disable=quiet)

@@ -10,9 +10,9 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -27,7 +27,7 @@ from rulenet.tables.json_rows import JsonTable
 from rulenet.tables.table import HeaderFinder, Table, reading
 from rulenet.tables.text import TextFile
 
-__all__ = ["Table", "open_table"]
+__all__ = ["Fetched", "Table", "fetch", "open_table"]
 
 _UNPACKERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
@@ -46,9 +46,27 @@ _SIGNATURES = {
 _JSON = rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"'
 
 
+class Fetched(NamedTuple):
+    """A file that can be opened more than once, even if it came through a pipe."""
+
+    name: str  # in messages
+    path: Path
+    suffix: str  # of its format
+    scratch: Path
+
+
+@contextmanager
+def fetch(name: str) -> Iterator[Fetched]:
+    shown = "<stdin>" if name == STDIN else name
+    with tempfile.TemporaryDirectory(prefix="rulenet-", ignore_cleanup_errors=True) as scratch:
+        with reading(shown):
+            fetched = Fetched(shown, *_unpacked(name, Path(scratch)), Path(scratch))
+        yield fetched
+
+
 @contextmanager
 def open_table(
-    name: str,
+    name: str | Fetched,
     schema: Schema | None = None,
     options: ReadOptions | None = None,
     also: Iterable[Field] = (),
@@ -59,14 +77,13 @@ def open_table(
     An error in a cell is told its place in the file.
     """
     require_threads()
-    with tempfile.TemporaryDirectory(prefix="rulenet-", ignore_cleanup_errors=True) as scratch:
-        shown, options = "<stdin>" if name == STDIN else name, options or ReadOptions()
+    with nullcontext(name) if isinstance(name, Fetched) else fetch(name) as file:
+        shown, options = file.name, options or ReadOptions()
         with reading(shown):
-            finder = HeaderFinder(shown, schema, also)
-            table = _table(shown, *_unpacked(name, Path(scratch)), finder, options, Path(scratch))
+            table = _table(file, HeaderFinder(shown, schema, also), options)
         if options.decimal and not isinstance(table, DelimitedTable):
             raise RulenetError(f"--decimal is for CSV and its kin, which {shown} is not")
-        if schema and (isinstance(table, DelimitedTable) or name.lower().endswith(_WORKBOOKS)):
+        if schema and (isinstance(table, DelimitedTable) or shown.lower().endswith(_WORKBOOKS)):
             table.empties = empty_texts(schema, table.headers)
         try:
             yield table
@@ -74,9 +91,8 @@ def open_table(
             raise error.at(table.place(error.row)) from None
 
 
-def _table(
-    name: str, path: Path, suffix: str, finder: HeaderFinder, options: ReadOptions, scratch: Path
-) -> Table:
+def _table(fetched: Fetched, finder: HeaderFinder, options: ReadOptions) -> Table:
+    name, path, suffix, scratch = fetched
     if path.is_dir():
         return parquet.ParquetTable(name, parquet.scan_folder(name, path))
     if suffix in parquet.SUFFIXES:
