@@ -232,7 +232,8 @@ class RuleEditor:
         reaching = self._network.upstream(neurons)
         tests = [x for i, x in self._tests.items() if reaching[self._schema.input_slices[i]].any()]
         offered = [premise for input in tests for premise in input.simple()]
-        card = partial(scorecard, self._sum_for(node), tests, sought, unwanted)
+        signs = [sign for input in tests for sign in input.signs()]
+        card = partial(scorecard, self._sum_for(node), signs, sought, unwanted)
         drafts = revised(drafts, sought, unwanted, offered, self._price, card)
         # A decision is declared, so unlike an intermediate conclusion it can do without rules.
         if node in self._rulebase.decisions and useless(drafts, sought, unwanted):

@@ -7,7 +7,7 @@ something holds is a Python integer, with one bit for each situation.
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import accumulate
 from operator import or_
 from typing import NamedTuple
@@ -27,6 +27,7 @@ PRICE = 4  # of a word, in situations
 _SHARE = 0.005  # and at least this share of those still wrong, or a vague neuron would fill pages
 _LONGEST_NEW_RULE = 12
 _CAUTION = 8
+_OFFERED_CUTS = 8
 _PLAIN = 12  # words that rules may cost, their errors included, before a sum is tried
 
 
@@ -47,26 +48,20 @@ class Premise:
     states: int = field(default=0, compare=False)
     rules: tuple[str, ...] = ()  # that add up the sum which it tests
 
-    @property
+    @cached_property
     def words(self) -> set[object]:
-        """What a reader must take in: its subject, and each value that it names."""
+        """What a reader must take in: its subject, and each value or cut that it names."""
         if self.tests is None:
-            return {self.text, *self.rules}
-        named = min(self.states, self.tests.every ^ self.states, key=int.bit_count)
-        values = (state for state in self.tests.singles if state & named)
-        return {self.reads, *((self.reads, state, named == self.states) for state in values)}
+            return {self.text, *self.rules, *((rule, "points") for rule in self.rules)}
+        return {self.reads, *((self.reads, word) for word in self.tests.named(self.states))}
 
     def negated(self) -> "Premise":
         if self.tests:
             return self.tests.of(self.tests.every ^ self.states)
         return Premise(f"!{self.text}", EVERYWHERE ^ self.holds, self.reads)
 
-    def variants(self) -> Iterator["Premise"]:
-        """With one value more or fewer, or with another in the place of its only one."""
-        if tests := self.tests:
-            sets = [self.states ^ state for state in tests.singles]
-            sets += tests.singles * (self.states.bit_count() == 1)
-            yield from (tests.of(states) for states in sets if 0 < states < tests.every)
+    def variants(self) -> list["Premise"]:
+        return self.tests.variants(self.states) if self.tests else []
 
 
 class InputTests:
@@ -74,28 +69,45 @@ class InputTests:
 
     def __init__(self, input: Input, situations: Array) -> None:
         self.input, self.every = input, (1 << input.states) - 1
-        self.singles = [1 << state for state in range(input.states)]
+        self._singles = [1 << state for state in range(input.states)]
+        # The states below each cut of a number, and those that a test names one by one
+        self._below = list(accumulate(1 << state for state in input.ascending[:-1]))
+        self._values = self._singles[len(input.ranges) * input.is_cut :]
         self._holds = [bits_of(situations == state) for state in range(input.states)]
-        self._known: dict[int, Premise] = {}
-
-    def of(self, states: int) -> Premise:
-        if states not in self._known:
-            holds = reduce(or_, (h for i, h in enumerate(self._holds) if states >> i & 1), 0)
-            text, reads = unparse.test(self.input, states), frozenset([self.input.name])
-            self._known[states] = Premise(text, holds, reads, self, states)
-        return self._known[states]
+        self.of, self.variants = cache(self._premise), cache(self._variants)
 
     def signs(self) -> list[Premise]:
         """Each value, or being above each cut of a number."""
-        cuts = accumulate(1 << state for state in self.input.ascending[:0:-1])
-        sets = list(cuts)[::-1] or self.singles[: len(self.input.events)]
-        return [self.of(states) for states in sets if states != self.every]
+        sets = [self.every ^ below for below in self._below] or self._singles
+        return [self.of(states) for states in sets[: len(self.input.events)] if self.every > 1]
 
     def simple(self) -> list[Premise]:
-        """Each value, or each cut of a number, and their opposites."""
-        cuts = list(accumulate(1 << state for state in self.input.ascending[:-1]))
-        tests = [self.of(states) for states in cuts or self.singles if self.every > 1]
-        return list(dict.fromkeys([*tests, *(test.negated() for test in tests)]))
+        """What a new condition starts as: a sign or its opposite. A cut can move from there."""
+        signs = self.signs()[:: len(self._below) // _OFFERED_CUTS + 1]
+        return list(dict.fromkeys([*(sign.negated() for sign in signs), *signs]))
+
+    def named(self, states: int) -> list[object]:
+        shorter = min(states, self.every ^ states, key=int.bit_count)
+        values = [(state, shorter == states) for state in self._values if state & shorter]
+        return [*values, *((below, "cut", states & below + 1 > 0) for below in self._cuts(states))]
+
+    def _cuts(self, states: int) -> list[int]:
+        """Those at which a test of a number begins or ends."""
+        edges = states ^ states >> 1
+        return [below for at, below in enumerate(self._below) if edges >> at & self.input.is_cut]
+
+    def _variants(self, states: int) -> list[Premise]:
+        """With one value more, fewer or changed, or with a cut moved, dropped or added."""
+        sets = [states ^ state for state in self._values] + self._values * (states in self._values)
+        places = [0, *self._below, sum(self._singles[: len(self.input.ranges)])]
+        sets += [states ^ cut ^ place for cut in self._cuts(states) for place in places]
+        sets += [states & test.states for test in self.simple() if self.input.is_cut]
+        return [self.of(other) for other in dict.fromkeys(sets) if 0 < other < self.every]
+
+    def _premise(self, states: int) -> Premise:
+        holds = reduce(or_, (h for i, h in enumerate(self._holds) if states >> i & 1), 0)
+        text, reads = unparse.test(self.input, states), frozenset([self.input.name])
+        return Premise(text, holds, reads, self, states)
 
 
 class Clause(NamedTuple):
@@ -175,7 +187,7 @@ def revised(
     for search in searches:
         search.run(caution=1)
     if min(search.total(price) for search in searches) > _PLAIN * price and (
-        card := scorecard(price)
+        card := scorecard(2 * price)
     ):
         searches.append(start([*(replace(x, clause=None) for x in drafts), Draft(Clause((card,)))]))
         searches[-1].run(caution=1)

@@ -1,85 +1,86 @@
 """A conclusion that rests on many weak signs, as small whole points and a threshold."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rulenet.language.unparse import spell
-from rulenet.learning.revision import InputTests, Premise, bits_of, mask_of
+from rulenet.learning.revision import Premise, bits_of, mask_of
 from rulenet.network import Array
 
 _LARGEST_POINTS = (1, 2, 3, 5, 9)
 _LONGEST = 40  # signs, which fill a screen
-_MOST_SIGNS = 400
-_RIDGE, _NEWTON_STEPS = 3.0, 8
+_RIDGE, _NEWTON_STEPS = 3.0, 3
 
 
 def scorecard(
-    name: str, tests: Sequence[InputTests], wanted: int, unwanted: int, price: float
+    name: str, signs: Sequence[Premise], wanted: int, unwanted: int, price: float
 ) -> Premise | None:
     """The test of the sum `name` that errs least, if each sign costs `price` situations."""
-    signs = [sign for input in tests for sign in input.signs()]
-    if not (wanted and unwanted and 2 < len(signs) <= _MOST_SIGNS):
+    if not (wanted and unwanted and signs):
         return None
     every = np.array([mask_of(sign.holds) for sign in signs])
     rows = mask_of(wanted | unwanted)
     x, y = every[:, rows], mask_of(wanted)[rows]
-    weights = _logistic(x.astype(np.float32), y)
-    for input in (input for input in tests if input.input.exclusive and not input.input.ranges):
-        own = [i for i, sign in enumerate(signs) if sign.tests is input]
-        weights[own] -= np.sort(weights[own])[len(own) // 2]  # one value of a group is for free
+    least, chosen, weights = math.inf, list[int](), np.zeros(0)
+    for some, fitted, wrong in _grown(x.astype(np.float32), y):
+        if price * len(some) >= least:
+            break
+        if (cost := wrong + price * len(some)) < least:
+            least, chosen, weights = cost, some, fitted
     scaled = (weights * most / max(np.abs(weights).max(), 1e-9) for most in _LARGEST_POINTS)
-    cards = [np.round(points).astype(np.int16) for points in scaled]
-    points = min(
-        cards, key=lambda card: _threshold(card @ x, y)[0] + price * np.count_nonzero(card)
-    )
-    points = _polished(points, x, y, price)
-    while np.count_nonzero(points) > _LONGEST:
-        points = _polished(points, x, y, price := price * 1.3)
-    if np.count_nonzero(points) < 3:
+    cards = [_polished(np.round(points), x[chosen], y, price) for points in scaled]
+    # Small points are easier to add up, so larger ones must pay like one more sign.
+    _, points = min(cards, key=lambda card: card[0] + price * np.abs(card[1]).max() / 9)
+    entries = [(signs[at], int(n)) for at, n in sorted(zip(chosen, points, strict=True)) if n]
+    if len(entries) < 3:
         return None
-    least = _threshold(points @ x, y)[1]
-    entries = [(sign, int(n)) for sign, n in zip(signs, points, strict=True) if n]
+    threshold = _threshold(points @ x[chosen], y)[1]
     return Premise(
-        f"{spell(name)} >= {least}",
-        bits_of(points @ every >= least),
+        f"{spell(name)} >= {threshold}",
+        bits_of(points @ every[chosen] >= threshold),
         frozenset().union(*(sign.reads for sign, _ in entries)),
         rules=tuple(f"if {sign.text} then {spell(name)} += {n}" for sign, n in entries),
     )
 
 
-def _logistic(x: Array, y: Array) -> Array:
-    x = np.vstack([x, np.ones(len(y), x.dtype)])
-    weights = np.zeros(len(x), x.dtype)
-    for _ in range(_NEWTON_STEPS):
-        chances = 1 / (1 + np.exp(-(weights @ x).clip(-30, 30)))
-        curvature = (x * (chances * (1 - chances))) @ x.T + _RIDGE * np.eye(len(x))
-        weights -= np.linalg.solve(curvature, x @ (chances - y) + _RIDGE * weights)
-    return weights[:-1]
+def _grown(x: Array, y: Array) -> Iterator[tuple[list[int], Array, int]]:
+    """Logistic regressions on one sign more each time: the signs, their weights, and the errors."""
+    chosen, own, weights = list[int](), np.ones((1, len(y)), x.dtype), np.zeros(1, x.dtype)
+    for _ in range(min(_LONGEST, len(x)) + 1):
+        for _ in range(_NEWTON_STEPS):
+            chances = 1 / (1 + np.exp(-(weights @ own).clip(-30, 30)))
+            slopes = chances * (1 - chances)
+            curvature = (own * slopes) @ own.T + _RIDGE * np.eye(len(own), dtype=x.dtype)
+            weights = weights - np.linalg.solve(curvature, own @ (chances - y) + _RIDGE * weights)
+        if chosen:
+            yield chosen, weights[1:], np.count_nonzero((weights @ own > 0) != y)
+        shares = x @ slopes
+        gains = (x @ (chances - y)) ** 2 / (shares * (1 - shares / (slopes.sum() + 1)) + _RIDGE)
+        gains[chosen] = -1
+        chosen = [*chosen, int(gains.argmax())]
+        own, weights = np.vstack([own, x[chosen[-1]]]), np.append(weights, x.dtype.type(0))
 
 
 def _threshold(totals: Array, y: Array) -> tuple[int, int]:
     """How many situations the best threshold gets wrong, and that threshold."""
     low = int(totals.min())
-    wrong = np.cumsum([np.count_nonzero(~y), *np.bincount(totals - low, 2.0 * y - 1)])
+    steps = np.bincount((totals - low).astype(int), 2.0 * y - 1)
+    wrong = np.cumsum([np.count_nonzero(~y), *steps])
     best = np.flatnonzero(wrong == wrong.min())
     return int(wrong.min()), low + int(best[len(best) // 2])
 
 
-def _polished(points: Array, x: Array, y: Array, price: float) -> Array:
-    """Drops a sign, or gives it a point more or less, for as long as that pays."""
-    totals, improved = points @ x, True
-    wrong = _threshold(totals, y)[0]
-    while improved:
-        improved = False
-        for at in np.argsort(np.abs(points), kind="stable").tolist():
-            now = int(points[at])
-            for new in dict.fromkeys([0, now - 1, now + 1]) if now else (-1, 1):
-                tried = totals + np.int16(new - now) * x[at]
-                errors = _threshold(tried, y)[0]
-                if abs(new) <= _LARGEST_POINTS[-1] and errors + price * bool(
-                    new
-                ) < wrong + price * bool(now):
-                    points[at], totals, wrong, improved = new, tried, errors, True
-                    break
-    return points
+def _polished(points: Array, x: Array, y: Array, price: float) -> tuple[float, Array]:
+    """Drops a sign, or gives it a point more or less, while that pays. Returns the cost too."""
+    totals, before = points @ x, None
+    least = _threshold(totals, y)[0] + price * np.count_nonzero(points)
+    while before != (before := least):
+        for at in np.argsort(np.abs(points), kind="stable"):
+            for new in np.unique([0, *(points[at] + np.arange(-1, 2)).clip(-9, 9)]):
+                tried, count = totals + (new - points[at]) * x[at], np.count_nonzero(points)
+                cost = _threshold(tried, y)[0] + price * (count - bool(points[at]) + bool(new))
+                if cost < least:
+                    points[at], totals, least = new, tried, cost
+    return least, points
