@@ -71,7 +71,8 @@ def test_trained_networks(method, run, tmp_path):
     assert len(nx.read_graphml("x.graphml")) == trained.compiled.size[0]
     if method == "refine":
         run("export", "net.rnet", rows, "-o", "cli.rules")
-        trained.export("api.rules")
+        with pytest.warns(UserWarning, match="real rows"):
+            trained.export("api.rules")
         assert rulenet.load("cli.rules").decisions == rulenet.load("api.rules").decisions
 
 

@@ -1,5 +1,7 @@
 """Reading a trained network back as rules."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -80,8 +82,11 @@ def test_the_command_says_what_changed(run, tmp_path):
     assert "changed line 12\n  - if guarantor & history != defaulted & purpose = home" in said
     assert "added\n  + if income = high & homeowner then loan = approve\n" in said
     assert "agree with the network on 300 of 300 rows (100.0%)" in said
-    assert "made-up situations" in run("export", "l.rnet", "-o", "again.rules").stdout
-    rulenet.load(tmp_path / "l.rnet").export(tmp_path / "python.rules")
+    assert "less accurate" not in said
+    said = run("export", "l.rnet", "-o", "again.rules").stdout
+    assert "made-up situations (100.0%)\nreal rows were not compared" in said
+    with pytest.warns(UserWarning, match="real rows were not compared"):
+        rulenet.load(tmp_path / "l.rnet").export(tmp_path / "python.rules")
     assert (tmp_path / "python.rules").read_text() == (tmp_path / "l.rules").read_text()
 
 
@@ -117,6 +122,7 @@ def test_disagreement_is_counted():
     network, rules = (m.evaluate(rows)["loan"] for m in (hebbian, rulenet.compile(extraction.text)))
     assert extraction.agreed == (network == rules).sum()
     assert extraction.agreement > 0.9
+    assert "up to 2.0 points less accurate" in replace(extraction, agreed=294).caveat
 
 
 def test_rules_that_were_never_trained_are_refused():
@@ -179,6 +185,27 @@ def test_a_rewritten_rule_keeps_the_names_of_its_constants():
     head = "input a input speed: number output y let limit = 110\n"
     rules = rulenet.compile(f"{head}if speed >= limit then y")
     assert "if speed >= limit & a then y" in rules.refine(rows, cv=0).extract(rows).text
+
+
+def test_true_and_false_without_rules_give_a_yes_no_output():
+    rows = pl.DataFrame({"size": [*range(10)] * 20, "town": ["Rome", "Oslo", "Bern", "Bern"] * 50})
+    rows = rows.with_columns(y=(pl.col("size") >= 4) & (pl.col("town") == "Bern"))
+    extraction = rulenet.learn(rows, "y", cv=0).extract(rows)
+    (change,) = extraction.changes
+    assert rules_in(extraction.text) == [change.after]
+    assert set(change.after[3:].removesuffix(" then y").split(" & ")) == {
+        "size >= 4",
+        "town = Bern",
+    }
+    assert rulenet.compile(extraction.text).evaluate(rows)["y"].equals(rows["y"])
+
+
+def test_a_scorecard_picks_its_few_signs_from_a_wide_table():
+    x = np.random.default_rng(0).normal(size=(1500, 60))
+    rows = pl.DataFrame(x).with_columns(y=(x[:, :7] > 0).sum(axis=1) + (x[:, 0] > 0) >= 5)
+    text = rulenet.learn(rows[:800], "y", cv=0, steps=100).extract(rows[:800]).text
+    assert len(rules_in(text)) < 25
+    assert (rulenet.compile(text).evaluate(rows[800:])["y"] == rows[800:]["y"]).mean() > 0.9
 
 
 def test_many_weak_signs_become_a_scorecard():

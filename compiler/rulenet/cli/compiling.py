@@ -109,6 +109,5 @@ def _export_rules(model: Model, output: str, data: str | None, reading: ReadOpti
     rows = counted(extraction.rows, "row" if data else "made-up situation")
     share = extraction.agreed * 1000 // extraction.rows / 10  # rounded down, so 100% means all
     click.echo(f"the rules agree with the network on {extraction.agreed:,} of {rows} ({share}%)")
-    if share < 98.5:
-        advice = "keep the network" if data else "give the table that it learned from as DATA"
-        click.echo(f"so they may decide much worse than it does; {advice}")
+    if extraction.caveat:
+        click.echo(extraction.caveat + ("" if data else "; give the training table as DATA"))

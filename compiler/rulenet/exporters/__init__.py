@@ -1,5 +1,6 @@
 """Networks in other tools' formats, one format a file."""
 
+import warnings
 from pathlib import Path
 
 from rulenet.compiled import Compiled
@@ -43,9 +44,11 @@ def _content(compiled: Compiled, path: Path, dialect: str | None) -> bytes:
 
             return to_graphml(compiled)
         case ".rules" if compiled.target.training:
-            from rulenet.learning.extraction import learned_rules
+            from rulenet.learning.extraction import extract
 
-            return learned_rules(compiled).encode()
+            learned = extract(compiled)
+            warnings.warn(f"{learned.caveat}; `extract(data)` fits them to a table", stacklevel=4)
+            return learned.text.encode()
         case ".rules":
             return compiled.text.encode()
     help = "name it .sql, .onnx, .v for Verilog, .graphml or .rules"

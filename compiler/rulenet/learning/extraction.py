@@ -4,10 +4,11 @@ import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import NamedTuple
 
-import polars as pl
+import numpy as np
 
 from rulenet.compiled import Compiled
 from rulenet.engine import Engine
@@ -15,7 +16,7 @@ from rulenet.errors import RulenetError
 from rulenet.language import parse
 from rulenet.language.places import Rewording, reworded
 from rulenet.language.unparse import equality, input_line, output_lines, spell
-from rulenet.learning.examples import Data, receptors
+from rulenet.learning.examples import Data, is_bare, receptors
 from rulenet.learning.revision import (
     EVERYWHERE,
     PRICE,
@@ -29,12 +30,13 @@ from rulenet.learning.revision import (
     useless,
 )
 from rulenet.learning.scorecard import scorecard
-from rulenet.learning.situations import ROWS, receptors_of, situations, situations_near, table_of
+from rulenet.learning.situations import ROWS, near_rows, receptors_of, situations, table_of
 from rulenet.learning.training import winners
 from rulenet.network import Array
 from rulenet.rulebase import Op
 from rulenet.sources import compile_text
 
+_CLOSE = 0.985
 _ROWS_PER_WORD = 0.15  # of the user's, that a word must mend
 _LONGEST_CONDITION = 100_000  # characters; a chain of `xor` doubles with each link
 
@@ -56,14 +58,19 @@ class Extraction:
     changes: tuple[Change, ...]
     rows: int  # on which the rules were compared with the network
     agreed: int
+    made_up: bool  # the rows are
 
     @property
     def agreement(self) -> float:
         return self.agreed / self.rows
 
-
-def learned_rules(compiled: Compiled) -> str:
-    return RuleEditor(compiled, None).written()[0]
+    @property
+    def caveat(self) -> str | None:
+        """Unless the rules are shown to be within 1.5 points of the network's accuracy."""
+        if self.made_up:
+            return "real rows were not compared, and there the rules may be far less accurate"
+        gap = f"the rules may be up to {100 - 100 * self.agreement:.1f} points less accurate"
+        return f"{gap} than the network" if self.agreement < _CLOSE else None
 
 
 def extract(compiled: Compiled, data: Data | None = None) -> Extraction:
@@ -75,29 +82,24 @@ def extract(compiled: Compiled, data: Data | None = None) -> Extraction:
     with table.frame(schema) as frame:
         if frame.is_empty():
             raise RulenetError("the table has no rows to compare on")
-        editor = RuleEditor(compiled, receptors(schema, frame) if data else None)
-        text, changes = editor.written()
-        agreed = _agreed(compiled, compile_text(text, "gates", "<learned rules>"), frame)
-    return Extraction(text, tuple(changes), len(frame), agreed)
+        x = receptors(schema, frame)
+        text, changes = _Editor(compiled, x if data else None).written()
+        rules = compile_text(text, "gates", "<learned rules>")
+        won = winners(rules.schema, rules.network, receptors(rules.schema, frame))
+    agreed = (won == winners(schema, compiled.network, x)).all(axis=1).sum()
+    return Extraction(text, tuple(changes), len(frame), int(agreed), made_up=data is None)
 
 
-def _agreed(first: Compiled, second: Compiled, frame: pl.DataFrame) -> int:
-    won = [winners(c.schema, c.network, receptors(c.schema, frame)) for c in (first, second)]
-    return int((won[0] == won[1]).all(axis=1).sum())
-
-
-class RuleEditor:
+class _Editor:
     """`rows` are the receptors of the user's rows, if there are any."""
 
     def __init__(self, compiled: Compiled, rows: Array | None) -> None:
         self._schema, self._network = schema, network = compiled.schema, compiled.network
         self._rulebase = rulebase = compiled.rulebase
-        states = (
-            situations(rulebase, schema, 0)
-            if rows is None
-            else situations_near(rulebase, schema, rows)
-        )
-        self._price = PRICE if rows is None else max(PRICE, _ROWS_PER_WORD * ROWS / len(rows))
+        states, self._price = situations(rulebase, schema, seed=0), float(PRICE)
+        if rows is not None:
+            states = near_rows(schema, states, rows)
+            self._price = max(PRICE, _ROWS_PER_WORD * ROWS / len(rows))
         self._x = receptors_of(schema, states)
         self._tests = {i: InputTests(schema.inputs[i], column) for i, column in states.items()}
         self._won = [bits_of(column) for column in winners(schema, network, self._x).T]
@@ -105,28 +107,30 @@ class RuleEditor:
         self._conditions: dict[int, Premise] = {}  # by node
         self._clauses: dict[int, Clause] = {}
 
-        self.drafts: dict[int, list[Draft]] = {}  # by the node of their conclusion
-        self.defaults = {rule.conclusions[0]: rule for rule in rulebase.rules if rule.otherwise}
+        self._drafts: dict[int, list[Draft]] = {}  # by the node of their conclusion
+        self._defaults = {rule.conclusions[0]: rule for rule in rulebase.rules if rule.otherwise}
+        # Where no rule reads an input, one is there only because a file must have a rule.
+        self._placeholders = [x for x in rulebase.rules if is_bare(rulebase) and not x.otherwise]
         self._support = {
-            node: [rulebase.rules[i] for i in positions if not rulebase.rules[i].otherwise]
-            for node, positions in rulebase.support.items()
+            node: [x for i in at if not ((x := rulebase.rules[i]).otherwise or self._placeholders)]
+            for node, at in rulebase.support.items()
         }
-        self.names = {node: self._name(node) for node in [*self._support, *rulebase.decisions]}
+        self._names = {node: self._name(node) for node in [*self._support, *rulebase.decisions]}
 
         spelled = [rule.node for rules in self._support.values() for rule in rules]
-        for node in sorted(rulebase.behind(spelled, stop=self.names) | self.names.keys()):
+        for node in sorted(rulebase.behind(spelled, stop=self._names) | self._names.keys()):
             self._conditions[node] = self._condition(node)
 
     def written(self) -> tuple[str, list[Change]]:
         """The author's text, in which only the statements that changed are written anew."""
-        read, rewordings, changes = self._names_read(), [], []
-        for node, drafts in self.drafts.items():
-            owner, conclusion = self.names[node]
-            if node in self.defaults:
+        read, changes = self._names_read(), []
+        rewordings = [Rewording(rule, "placeholder", None) for rule in self._placeholders]
+        for node, drafts in self._drafts.items():
+            owner, conclusion = self._names[node]
+            if node in self._defaults:
                 default = f"otherwise {conclusion}"
-                rewordings.append(
-                    Rewording(self.defaults[node], default, default * (owner in read))
-                )
+                kept = default if owner in read else None
+                rewordings.append(Rewording(self._defaults[node], default, kept))
             for draft in drafts:
                 clauses = draft.original, draft.clause if owner in read else None
                 before, after = (clause and f"if {clause} then {conclusion}" for clause in clauses)
@@ -160,8 +164,8 @@ class RuleEditor:
     def _names_read(self) -> set[str]:
         read, count = {output.name for output in self._schema.outputs}, 0
         while count < (count := len(read)):
-            for node, drafts in reversed(self.drafts.items()):
-                if self.names[node][0] in read:
+            for node, drafts in reversed(self._drafts.items()):
+                if self._names[node][0] in read:
                     read.update(*(draft.clause.reads for draft in drafts if draft.clause))
         return read
 
@@ -181,7 +185,7 @@ class RuleEditor:
         if test := self._rulebase.tests.get(node):
             return self._tests[test.input].of(test.states)
         if op is Op.CONCLUSION:
-            owner, text = self.names[node]
+            owner, text = self._names[node]
             return Premise(text, self._revise(node), frozenset([owner]))
         if not operands:  # a constant
             tests = next(iter(self._tests.values()))
@@ -217,18 +221,18 @@ class RuleEditor:
     def _revise(self, node: int) -> int:
         """Returns where the conclusion holds."""
         originals = [(self._clause(rule.node), rule) for rule in self._support.get(node, ())]
-        drafts = self.drafts[node] = [Draft(clause, clause, rule) for clause, rule in originals]
+        drafts = self._drafts[node] = [Draft(clause, clause, rule) for clause, rule in originals]
         if node in self._rulebase.decisions:
             decision = self._rulebase.decisions.index(node)
-            wanted, excused, neurons = self._won[decision], *self._contest(decision)
+            wanted, excused, sure, neurons = self._won[decision], *self._contest(decision)
         elif self._rulebase.names[node] in self._neurons:
-            neurons, excused = [self._neurons[self._rulebase.names[node]]], 0
+            neurons, excused, sure = [self._neurons[self._rulebase.names[node]]], 0, EVERYWHERE
             wanted = bits_of(Engine(self._network, neurons).run(self._x)[:, 0] >= 0.5)
         else:
             return holding(drafts)
         # Where `otherwise` gives the value, its rules need only keep out of the others' way.
-        is_default, unwanted = node in self.defaults, EVERYWHERE ^ (wanted | excused)
-        sought = wanted * (not is_default)
+        is_default, unwanted = node in self._defaults, sure & ~(wanted | excused)
+        sought = (sure & wanted) * (not is_default)
         reaching = self._network.upstream(neurons)
         tests = [x for i, x in self._tests.items() if reaching[self._schema.input_slices[i]].any()]
         offered = [premise for input in tests for premise in input.simple()]
@@ -238,21 +242,26 @@ class RuleEditor:
         # A decision is declared, so unlike an intermediate conclusion it can do without rules.
         if node in self._rulebase.decisions and useless(drafts, sought, unwanted):
             drafts = [Draft(None, clause, rule) for clause, rule in originals]
-        self.drafts[node] = drafts
+        self._drafts[node] = drafts
         return wanted if is_default or excused else holding(drafts)
 
-    def _contest(self, decision: int) -> tuple[int, list[int]]:
-        """Where a value of higher priority wins, and the neurons of all its output's values."""
-        parts = zip(self._schema.outputs, self._schema.output_slices, strict=True)
-        output, values = next(part for part in parts if decision < part[1].stop)
-        excused = 0
-        for higher in self._won[values.start : decision] * output.ranked:
-            excused |= higher
-        return excused, self._network.decisions[values].tolist()
+    def _contest(self, decision: int) -> tuple[int, int, list[int]]:
+        """Where a value of higher priority wins, where the winner matters, and the rival neurons.
+
+        Differing from the network in a close call loses little, so few of those count.
+        """
+        schema, network = self._schema, self._network
+        at = next(i for i, values in enumerate(schema.output_slices) if decision < values.stop)
+        values = schema.output_slices[at]
+        excused = reduce(or_, self._won[values.start : decision] * schema.outputs[at].ranked, 0)
+        neurons = [*network.decisions[values], network.undecided[at]]
+        leads = np.diff(np.sort(Engine(network, neurons).run(self._x)))[:, -1]
+        sure = leads >= np.median(leads) * np.random.default_rng(0).random(ROWS)
+        return excused, bits_of(sure), neurons
 
     def _sum_for(self, node: int) -> str:
         """A name that nothing else has."""
-        name = "_".join(dict.fromkeys(re.findall(r"\w+", self.names[node][1]))) + "_points"
+        name = "_".join(dict.fromkeys(re.findall(r"\w+", self._names[node][1]))) + "_points"
         while name in self._rulebase.text or name in self._schema.positions:
             name += "_"
         return name

@@ -7,6 +7,7 @@ import numpy as np
 from rulenet.compiled import Compiled
 from rulenet.files import PathLike
 from rulenet.learning.examples import Data, Examples
+from rulenet.learning.plots import decision_line
 from rulenet.learning.training import Training, require_trainable, scores, tracked, winners
 from rulenet.network import Array, Network, NetworkBuilder, Transfer
 from rulenet.rulebase import RuleBase
@@ -27,8 +28,6 @@ class Hebbian(Training):
         return self.after == 1
 
     def plot(self, path: PathLike) -> None:
-        from rulenet.learning.plots import decision_line
-
         decision_line(self.examples, self.weights, self.biases, path)
 
 

@@ -15,6 +15,7 @@ from rulenet.errors import RulenetError
 from rulenet.files import PathLike
 from rulenet.learning.descent import BATCH_ROWS, Descent, Setting
 from rulenet.learning.examples import Data, Examples, bare_rules, is_bare
+from rulenet.learning.plots import learning_curve
 from rulenet.learning.sigmoids import sigmoid_network
 from rulenet.learning.training import Training, require, require_trainable, scores, tracked, winners
 from rulenet.learning.tuning import Move, Tuner
@@ -43,8 +44,6 @@ class Refinement(Training):
     skipped: tuple[str, ...] = ()  # the columns that could not be inputs
 
     def plot(self, path: PathLike) -> None:
-        from rulenet.learning.plots import learning_curve
-
         if not self.curve.size:
             super().plot(path)
         learning_curve(self.curve, path)

@@ -38,19 +38,17 @@ def situations(rulebase: RuleBase, schema: Schema, seed: int) -> Readings:
     return states
 
 
-def situations_near(rulebase: RuleBase, schema: Schema, x: Array) -> Readings:
-    """Mostly the rows of receptors `x`, some with cells of other rows, and a few made-up ones."""
-    random, states = np.random.default_rng(0), situations(rulebase, schema, seed=0)
+def near_rows(schema: Schema, states: Readings, x: Array) -> Readings:
+    """Replaces all but a few situations by the rows of receptors `x`, some with others' cells."""
+    random = np.random.default_rng(0)
     rows = np.resize(random.permutation(len(x)), ROWS)
-    kinds = np.arange(ROWS) * len(_SWAPPED) // ROWS
-    swapped = np.array(_SWAPPED)[kinds]
-    made_up = np.arange(ROWS) >= ROWS * (1 - _MADE_UP)
+    swapped, real = random.choice(_SWAPPED, ROWS), random.random(ROWS) >= _MADE_UP
     for index, column in states.items():
         own = np.where(random.random(ROWS) < swapped, random.integers(len(x), size=ROWS), rows)
         reached = x[own, schema.input_slices[index]].cumsum(axis=1)
         total = reached[:, -1] if schema.inputs[index].exclusive else 1
         drawn = (reached <= (random.random(ROWS) * total)[:, None]).sum(axis=1)
-        column[~made_up] = drawn.clip(max=schema.inputs[index].states - 1)[~made_up]
+        column[real] = drawn.clip(max=schema.inputs[index].states - 1)[real]
     return states
 
 
