@@ -307,3 +307,10 @@ def test_a_slanted_border_between_numbers_is_learned_from_few_rows():
     x = np.random.default_rng(0).normal(size=(2000, 8))
     table = pl.DataFrame(x).with_columns(y=pl.Series(np.where(x.sum(axis=1) > 0, "up", "down")))
     assert accuracy(rulenet.learn(table[:150], "y", cv=0), table[150:], "y") > 0.9
+
+
+def test_a_table_alone_admits_counts_that_it_never_saw():
+    rows = flags("ay", 100).with_columns(never=0, seldom=(pl.row_index() < 3).cast(int))
+    model = rulenet.learn(rows.with_columns(y=pl.col("a") | (pl.col("seldom") > 0)), "y", cv=0)
+    assert model.training.skipped == ("never",)
+    assert model.evaluate(rows.with_columns(never=2, seldom=2))["y"].all()

@@ -139,7 +139,7 @@ def _print_weights(hebbian: "Hebbian") -> None:
 
 def _print_edits(refinement: "Refinement") -> None:
     if refinement.skipped:
-        note(f"left out, as blank or telling each row apart: {listing(refinement.skipped)}")
+        note(f"left out, as constant or telling each row apart: {listing(refinement.skipped)}")
     if refinement.kept:
         click.echo("refining gained nothing on the rows held out, so the rules are kept")
     for move in refinement.moves:

@@ -121,10 +121,10 @@ class Descent:
         costs = _parameters(network, np.where(_mentioned(network), MENTIONED, 1), BIAS)
         self.costs = float(setting.pull) * costs
 
-    def error(self, parameters: Array, examples: Examples) -> float:
-        """The mean of the squares."""
+    def errors(self, parameters: Array, examples: Examples) -> Array:
+        """By how much each score that has a label is off."""
         _, errors = self.backpropagation.forward(parameters, examples.x, examples.y)
-        return float(np.vdot(errors, errors) / np.isfinite(examples.y).sum())
+        return np.abs(errors.T[np.isfinite(examples.y)])
 
     def path(self, examples: Examples, rows: Array) -> Iterator[Array]:
         """The parameters at the start, and after each step on a batch of the rows."""

@@ -30,6 +30,7 @@ RANGES = 8  # that a number is cut into, if the rules never compare it
 _MOST_RANGES, _RANGES_IN_ALL = 32, 800
 VALUES = 200  # in a column that is not declared
 CLASSES = 50  # in a column of labels that no rules declare
+_SELDOM = 0.05
 _SAMPLED = 1000  # distinct cells, to tell a number from a category
 
 
@@ -193,13 +194,12 @@ def bare_rules(data: Data, label: str) -> tuple[str, list[str], int]:
     with data.frame() as frame:
         name = _header(frame, label, "of labels")
         output = _bare_output(frame[name])
-    lines, skipped = [], []
     used = [_header(frame, x, "to use") for x in data.use] or frame.columns
+    lines, skipped = [], []
     for column in (frame[header] for header in dict.fromkeys(used) if header != name):
         try:
-            if data.use or not _tells_rows_apart(column):
-                input = _inferred(column)
-                lines.append(input_line(Input.number(input.name, ()) if input.ranges else input))
+            if data.use or _carries_over(column):
+                lines.append(input_line(_bare_input(column)))
                 continue
         except RulenetError:
             if data.use:
@@ -229,13 +229,27 @@ def _bare_output(labels: pl.Series) -> list[str]:
     return [*output_lines(Output(name, ranked, Policy.RANKED)), "", default]
 
 
-def _tells_rows_apart(column: pl.Series) -> bool:
-    """As a name or a running number does, from which nothing carries over to other rows."""
-    if not column.name.strip() or column.alias("").n_unique() < max(len(column), 2 * RANGES):
-        return not column.name.strip()
-    numbers = column.alias("").cast(pl.String).cast(pl.Float64, strict=False)
+def _bare_input(column: pl.Series) -> Input:
+    input, numbers = _inferred(column), _as_numbers(column)
+    # A count that is seldom above 0 looks like yes or no, until another table has a 2.
+    is_count = input.kind is Kind.FLAG and 0 < numbers.sum() < _SELDOM * numbers.count()
+    return Input.number(input.name, ()) if input.ranges or is_count else input
+
+
+def _carries_over(column: pl.Series) -> bool:
+    """To other rows, as a constant, a name or a running number does not."""
+    count = column.alias("").n_unique()
+    if count == 1 or not column.name.strip():
+        return False
+    if count < max(len(column), 2 * RANGES):
+        return True
+    numbers = _as_numbers(column)
     counts_up = bool((numbers.diff().drop_nulls() == 1).all())
-    return counts_up if not numbers.has_nulls() else not _inferred(column).ranges
+    return bool(_inferred(column).ranges) if numbers.has_nulls() else not counts_up
+
+
+def _as_numbers(column: pl.Series) -> pl.Series:
+    return column.alias("").cast(pl.String).cast(pl.Float64, strict=False)
 
 
 def _expected(schema: Schema, use: Sequence[str]) -> Schema:

@@ -141,7 +141,7 @@ class _Refiner:
         watching = examples.take((rows if watched is None else watched)[:BATCH_ROWS])
         for step, parameters in enumerate(descent.path(examples, rows)):
             if step in self.marks:
-                errors.append(descent.error(parameters, watching))
+                errors.append(float(np.mean(descent.errors(parameters, watching) ** 2)))
         network = _with_levels(_pruned(start, parameters), examples.take(rows))
         return _Fit(rules, moves, examples, network, errors)
 
@@ -154,7 +154,9 @@ class _Refiner:
         def error(setting: Setting, fold: Array) -> float:
             _, descent = self._descent(text, setting)
             (parameters,) = deque(descent.path(examples, rows[~np.isin(rows, fold)]), maxlen=1)
-            return descent.error(parameters, examples.take(fold))
+            errors = descent.errors(parameters, examples.take(fold))
+            # The count of wrong scores alone is noisy, and the squares alone favour the timid.
+            return float(np.sum(errors > 0.5) + np.sum(errors**2))
 
         folds = np.array_split(rows, _INNER_FOLDS)
         return min(self._settings, key=lambda setting: sum(error(setting, x) for x in folds))
