@@ -1,7 +1,5 @@
 """Reading a trained network back as rules."""
 
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -122,7 +120,16 @@ def test_disagreement_is_counted():
     network, rules = (m.evaluate(rows)["loan"] for m in (hebbian, rulenet.compile(extraction.text)))
     assert extraction.agreed == (network == rules).sum()
     assert extraction.agreement > 0.9
-    assert "up to 2.0 points less accurate" in replace(extraction, agreed=294).caveat
+
+
+def test_rules_that_fit_their_rows_but_not_the_network_say_so():
+    x = np.random.default_rng(0).normal(size=(40, 12))
+    rows = pl.DataFrame(x).with_columns(y=x[:, 0] + x.sum(axis=1) > 0)
+    extraction = (
+        rulenet.compile("output y if 0 > 1 then y").hebb(rows, rows.columns[:-1]).extract(rows)
+    )
+    assert extraction.agreement > 0.9
+    assert "the rules may be less accurate" in extraction.caveat
 
 
 def test_rules_that_were_never_trained_are_refused():

@@ -9,6 +9,7 @@ from operator import or_
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from rulenet.compiled import Compiled
 from rulenet.engine import Engine
@@ -30,14 +31,14 @@ from rulenet.learning.revision import (
     useless,
 )
 from rulenet.learning.scorecard import scorecard
-from rulenet.learning.situations import ROWS, near_rows, receptors_of, situations, table_of
+from rulenet.learning.situations import ROWS, receptors_of, situations, table_of
 from rulenet.learning.training import winners
 from rulenet.network import Array
 from rulenet.rulebase import Op
 from rulenet.sources import compile_text
 
 _CLOSE = 0.985
-_ROWS_PER_WORD = 0.15  # of the user's, that a word must mend
+_ROWS_PER_WORD = 0.1  # of the user's, that a word must mend
 _LONGEST_CONDITION = 100_000  # characters; a chain of `xor` doubles with each link
 
 
@@ -58,36 +59,39 @@ class Extraction:
     changes: tuple[Change, ...]
     rows: int  # on which the rules were compared with the network
     agreed: int
-    made_up: bool  # the rows are
+    caveat: str | None  # unless they can be taken for as accurate as the network
 
     @property
     def agreement(self) -> float:
         return self.agreed / self.rows
-
-    @property
-    def caveat(self) -> str | None:
-        """Unless the rules are shown to be within 1.5 points of the network's accuracy."""
-        if self.made_up:
-            return "real rows were not compared, and there the rules may be far less accurate"
-        gap = f"the rules may be up to {100 - 100 * self.agreement:.1f} points less accurate"
-        return f"{gap} than the network" if self.agreement < _CLOSE else None
 
 
 def extract(compiled: Compiled, data: Data | None = None) -> Extraction:
     """The rules are fitted and measured on `data`, or else on two sets of made-up situations."""
     if not compiled.target.training:
         raise RulenetError("this network is not trained, so its rules are those it was given")
-    schema = compiled.schema
-    table = data or Data(table_of(schema, situations(compiled.rulebase, schema, seed=1)))
-    with table.frame(schema) as frame:
+    schema, x = compiled.schema, None
+    if data:
+        with data.frame(schema) as frame:
+            x = receptors(schema, frame)
         if frame.is_empty():
             raise RulenetError("the table has no rows to compare on")
-        x = receptors(schema, frame)
-        text, changes = _Editor(compiled, x if data else None).written()
-        rules = compile_text(text, "gates", "<learned rules>")
-        won = winners(rules.schema, rules.network, receptors(rules.schema, frame))
-    agreed = (won == winners(schema, compiled.network, x)).all(axis=1).sum()
-    return Extraction(text, tuple(changes), len(frame), int(agreed), made_up=data is None)
+    text, changes = _Editor(compiled, x).written()
+    both = compiled, compile_text(text, "gates", "<learned rules>")
+    fresh = _agreeing(*both, table_of(schema, situations(compiled.rulebase, schema, 1, near=x)))
+    agreeing, caveat = _agreeing(*both, frame) if data else fresh, None
+    if not data:
+        caveat = "real rows were not compared, and there the rules may be far less accurate"
+    # The rows that they were fitted to flatter them, so rows like those count too.
+    elif (share := min(agreeing.mean(), fresh.mean())) < _CLOSE:
+        caveat = f"the rules may be less accurate: on rows like these, {1 - share:.1%} differ"
+    return Extraction(text, tuple(changes), len(agreeing), int(agreeing.sum()), caveat)
+
+
+def _agreeing(first: Compiled, second: Compiled, frame: pl.DataFrame) -> Array:
+    won = [winners(c.schema, c.network, receptors(c.schema, frame)) for c in (first, second)]
+    same: Array = (won[0] == won[1]).all(axis=1)
+    return same
 
 
 class _Editor:
@@ -96,10 +100,8 @@ class _Editor:
     def __init__(self, compiled: Compiled, rows: Array | None) -> None:
         self._schema, self._network = schema, network = compiled.schema, compiled.network
         self._rulebase = rulebase = compiled.rulebase
-        states, self._price = situations(rulebase, schema, seed=0), float(PRICE)
-        if rows is not None:
-            states = near_rows(schema, states, rows)
-            self._price = max(PRICE, _ROWS_PER_WORD * ROWS / len(rows))
+        states = situations(rulebase, schema, 0, near=rows)
+        self._price = PRICE if rows is None else max(PRICE, _ROWS_PER_WORD * ROWS / len(rows))
         self._x = receptors_of(schema, states)
         self._tests = {i: InputTests(schema.inputs[i], column) for i, column in states.items()}
         self._won = [bits_of(column) for column in winners(schema, network, self._x).T]

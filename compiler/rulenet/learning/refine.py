@@ -27,7 +27,7 @@ _CURVE_POINTS = 20
 # What learning without rules chooses among: a few signs, many weak ones, and interactions
 _SETTINGS = (
     Setting(1.0, 1, sparse=True, roughness=4),
-    Setting(2.0, 1, sparse=False, roughness=1),
+    Setting(8.0, 1, sparse=False, roughness=1),
     Setting(3.0, 8, sparse=False, roughness=2),
     Setting(1.0, 8, sparse=True, roughness=4),
     Setting(0.1, 8, sparse=True, roughness=4),

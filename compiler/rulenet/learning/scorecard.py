@@ -55,7 +55,7 @@ def _grown(x: Array, y: Array) -> Iterator[tuple[list[int], Array, int]]:
             curvature = (own * slopes) @ own.T + _RIDGE * np.eye(len(own), dtype=x.dtype)
             weights = weights - np.linalg.solve(curvature, own @ (chances - y) + _RIDGE * weights)
         if chosen:
-            yield chosen, weights[1:], np.count_nonzero((weights @ own > 0) != y)
+            yield chosen, weights[1:], int(np.sum((weights @ own > 0) != y))
         shares = x @ slopes
         gains = (x @ (chances - y)) ** 2 / (shares * (1 - shares / (slopes.sum() + 1)) + _RIDGE)
         gains[chosen] = -1

@@ -1,4 +1,4 @@
-"""Made-up certain rows, on which to compare a network with rules."""
+"""Certain rows, on which to compare a network with rules."""
 
 import math
 from collections import defaultdict
@@ -25,8 +25,13 @@ _SWAPPED = (0, 0, 0.1, 0.3)  # the same, for taking another row's cell
 _MADE_UP = 0.02
 
 
-def situations(rulebase: RuleBase, schema: Schema, seed: int) -> Readings:
-    """Half are random. The rest lie at or near a rule, which chance alone might never fire."""
+def situations(
+    rulebase: RuleBase, schema: Schema, seed: int, near: Array | None = None
+) -> Readings:
+    """Half are random. The rest lie at or near a rule, which chance alone might never fire.
+
+    With rows of receptors to be `near`, nearly all are those instead, some with cells of others.
+    """
     random = np.random.default_rng(seed)
     counts = {index: input.states for index, input in enumerate(schema.inputs) if input.read}
     states = {index: random.integers(count, size=ROWS) for index, count in counts.items()}
@@ -35,17 +40,13 @@ def situations(rulebase: RuleBase, schema: Schema, seed: int) -> Readings:
     for index, count in counts.items():
         redrawn = random.random(ROWS) < chances
         states[index][redrawn] = random.integers(count, size=redrawn.sum())
-    return states
-
-
-def near_rows(schema: Schema, states: Readings, x: Array) -> Readings:
-    """Replaces all but a few situations by the rows of receptors `x`, some with others' cells."""
-    random = np.random.default_rng(0)
-    rows = np.resize(random.permutation(len(x)), ROWS)
+    if near is None:
+        return states
+    rows = np.resize(random.permutation(len(near)), ROWS)
     swapped, real = random.choice(_SWAPPED, ROWS), random.random(ROWS) >= _MADE_UP
     for index, column in states.items():
-        own = np.where(random.random(ROWS) < swapped, random.integers(len(x), size=ROWS), rows)
-        reached = x[own, schema.input_slices[index]].cumsum(axis=1)
+        own = np.where(random.random(ROWS) < swapped, random.integers(len(near), size=ROWS), rows)
+        reached = near[own, schema.input_slices[index]].cumsum(axis=1)
         total = reached[:, -1] if schema.inputs[index].exclusive else 1
         drawn = (reached <= (random.random(ROWS) * total)[:, None]).sum(axis=1)
         column[real] = drawn.clip(max=schema.inputs[index].states - 1)[real]
