@@ -41,7 +41,7 @@ def data_sets() -> Iterator[tuple[str, pl.DataFrame, int]]:
     for name in ("iris", "wine", "breast_cancer"):
         table = labelled(*getattr(datasets, f"load_{name}")(return_X_y=True))
         yield name, table, len(table) * 2 // 3
-    # No default was chosen on these.
+    # The defaults were not compared on these.
     x, y = datasets.load_digits(return_X_y=True)
     yield "digits 1, 5 and 8", labelled(x, y).filter(np.isin(y, (1, 5, 8))), 360
     yield "circles", labelled(*datasets.make_circles(1200, noise=0.1, random_state=0)), 400

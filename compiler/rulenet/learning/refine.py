@@ -25,10 +25,11 @@ from rulenet.sources import compile_text
 
 _CURVE_POINTS = 20
 # What learning without rules chooses among: a few signs, many weak ones, and interactions
+# in noisy, middling and clean labels
 _SETTINGS = (
     Setting(1.0, 1, sparse=True, roughness=4),
     Setting(8.0, 1, sparse=False, roughness=1),
-    Setting(3.0, 8, sparse=False, roughness=2),
+    Setting(2.0, 8, sparse=True, roughness=2),
     Setting(1.0, 8, sparse=True, roughness=4),
     Setting(0.1, 8, sparse=True, roughness=4),
 )
@@ -79,10 +80,10 @@ def refine(
     count = min(cv, len(examples))
     folds = np.array_split(order, count) if count > 1 else []
 
-    fit, held_out = refiner.fit(order), []
+    fits = (refiner.fit(order, fold) for fold in tracked([order[:0], *folds], progress))
+    fit, held_out = next(fits), []
     after = winners(fit.examples.schema, fit.network, fit.examples.x)
-    for fold in tracked(folds, progress):
-        other = refiner.fit(order[~np.isin(order, fold)], fold)
+    for fold, other in zip(folds, fits, strict=True):
         after[fold] = winners(other.examples.schema, other.network, other.examples.x[fold])
         held_out.append(other.errors)
     curve = [refiner.marks, fit.errors, *([np.mean(held_out, axis=0)] if folds else [])]
@@ -131,14 +132,15 @@ class _Refiner:
             start = _pruned(start, descent.start)
         return _Fit(self._source, (), self.examples, start, [])
 
-    def fit(self, rows: Array, watched: Array | None = None) -> _Fit:
-        """The errors are those on the `watched` rows, or else on its own."""
+    def fit(self, rows: Array, fold: Array) -> _Fit:
+        """To the rows outside the fold. The errors are those within it, unless it is empty."""
+        rows = rows[~np.isin(rows, fold)]
         text, moves = self._tuner.tuned(rows) if self._steps else (self._source.text, ())
         rules, examples = self._read(text)
         if not self._descends:
             return _Fit(rules, moves, examples, rules.network, [])
         (start, descent), errors = self._descent(text, self._chosen(text, rows)), []
-        watching = examples.take((rows if watched is None else watched)[:BATCH_ROWS])
+        watching = examples.take((fold if len(fold) else rows)[:BATCH_ROWS])
         for step, parameters in enumerate(descent.path(examples, rows)):
             if step in self.marks:
                 errors.append(float(np.mean(descent.errors(parameters, watching) ** 2)))
