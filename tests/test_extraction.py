@@ -80,8 +80,11 @@ def test_the_command_says_what_changed(run, tmp_path):
     assert "changed line 12\n  - if guarantor & history != defaulted & purpose = home" in said
     assert "added\n  + if income = high & homeowner then loan = approve\n" in said
     assert "agree with the network on 300 of 300 rows (100.0%)" in said
-    assert "made-up situations" in run("export", "l.rnet", "-o", "again.rules").stdout
-    rulenet.load(tmp_path / "l.rnet").export(tmp_path / "python.rules")
+    assert "less accurate" not in said
+    said = run("export", "l.rnet", "-o", "again.rules").stdout
+    assert "made-up situations (100.0%)\nreal rows were not compared" in said
+    with pytest.warns(UserWarning, match="real rows were not compared"):
+        rulenet.load(tmp_path / "l.rnet").export(tmp_path / "python.rules")
     assert (tmp_path / "python.rules").read_text() == (tmp_path / "l.rules").read_text()
 
 
@@ -119,6 +122,16 @@ def test_disagreement_is_counted():
     assert extraction.agreement > 0.9
 
 
+def test_rules_that_fit_their_rows_but_not_the_network_say_so():
+    x = np.random.default_rng(0).normal(size=(40, 12))
+    rows = pl.DataFrame(x).with_columns(y=x[:, 0] + x.sum(axis=1) > 0)
+    extraction = (
+        rulenet.compile("output y if 0 > 1 then y").hebb(rows, rows.columns[:-1]).extract(rows)
+    )
+    assert extraction.agreement > 0.9
+    assert "the rules may be less accurate" in extraction.caveat
+
+
 def test_rules_that_were_never_trained_are_refused():
     with pytest.raises(rulenet.RulenetError, match="not trained"):
         rulenet.compile("if a then b").extract()
@@ -141,6 +154,65 @@ rule third: if e  # why?
     assert "# Who gets in.\ninput a  input b" in written
     assert all(x in written for x in ("# too lax", "# Left over.", "# why?", "if (c & d) then y"))
     assert rulenet.compile(written).evaluate(rows)["y"].to_list() == rows["y"].cast(bool).to_list()
+
+
+@pytest.mark.parametrize(
+    ("before", "truth", "written"),
+    [
+        (
+            'if a then rule one "A \\"1\\"": if b then y else rule "2nd": if c then y',
+            "if a & b & e then y if a & !b & c then y",
+            'rule one "A \\"1\\"": if a & b & e then y\nrule "2nd": if a & !b & c then y',
+        ),
+        (
+            "rule outer: # why\n if a then rule inner: if b # and why\n then y",
+            "if a & b & e then y",
+            "# why\n# and why\n# was: rule outer\nrule inner: if a & b & e then y",
+        ),
+        (
+            "rule r: if a & b then y else if c & d then y\nrule r_2: if !a & e then y",
+            "if a & b & !e then y if !(a & b) & c & d then y if !a & e then y",
+            "rule r: if a & b & !e then y\nrule r_3: if !(a & b) & c & d then y\n"
+            "rule r_2: if !a & e then y",
+        ),
+        (
+            'if a & b then y\nrule stale "Old": if c & d then y',
+            "if a & b then y",
+            'if a & b then y\n# was: rule stale "Old"',
+        ),
+    ],
+)
+def test_no_name_of_a_rule_is_lost(before, truth, written):
+    assert learned(before, truth).text.partition("\n")[2] == written + "\n"
+
+
+def test_a_rewritten_rule_keeps_the_names_of_its_constants():
+    rows = pl.DataFrame({"a": [0, 1] * 100, "speed": range(200)})
+    rows = rows.with_columns(y=pl.col("a") * (pl.col("speed") >= 110))
+    head = "input a input speed: number output y let limit = 110\n"
+    rules = rulenet.compile(f"{head}if speed >= limit then y")
+    assert "if speed >= limit & a then y" in rules.refine(rows, cv=0).extract(rows).text
+
+
+def test_true_and_false_without_rules_give_a_yes_no_output():
+    rows = pl.DataFrame({"size": [*range(10)] * 20, "town": ["Rome", "Oslo", "Bern", "Bern"] * 50})
+    rows = rows.with_columns(y=(pl.col("size") >= 4) & (pl.col("town") == "Bern"))
+    extraction = rulenet.learn(rows, "y", cv=0).extract(rows)
+    (change,) = extraction.changes
+    assert rules_in(extraction.text) == [change.after]
+    assert set(change.after[3:].removesuffix(" then y").split(" & ")) == {
+        "size >= 4",
+        "town = Bern",
+    }
+    assert rulenet.compile(extraction.text).evaluate(rows)["y"].equals(rows["y"])
+
+
+def test_a_scorecard_picks_its_few_signs_from_a_wide_table():
+    x = np.random.default_rng(0).normal(size=(1500, 60))
+    rows = pl.DataFrame(x).with_columns(y=(x[:, :7] > 0).sum(axis=1) + (x[:, 0] > 0) >= 5)
+    text = rulenet.learn(rows[:800], "y", cv=0, steps=100).extract(rows[:800]).text
+    assert len(rules_in(text)) < 25
+    assert (rulenet.compile(text).evaluate(rows[800:])["y"] == rows[800:]["y"]).mean() > 0.9
 
 
 def test_many_weak_signs_become_a_scorecard():

@@ -1,22 +1,23 @@
 """Reads a trained network back as a rule file."""
 
+import math
 import re
-from bisect import bisect
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from operator import or_
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from rulenet.compiled import Compiled
 from rulenet.engine import Engine
 from rulenet.errors import RulenetError
 from rulenet.language import parse
-from rulenet.language.places import comments_in, edited, statement_starts
+from rulenet.language.places import Rewording, reworded
 from rulenet.language.unparse import equality, input_line, output_lines, spell
-from rulenet.learning.examples import Data, receptors
+from rulenet.learning.examples import Data, is_bare, receptors
 from rulenet.learning.revision import (
     EVERYWHERE,
     PRICE,
@@ -30,13 +31,14 @@ from rulenet.learning.revision import (
     useless,
 )
 from rulenet.learning.scorecard import scorecard
-from rulenet.learning.situations import ROWS, receptors_of, situations, situations_near, table_of
+from rulenet.learning.situations import ROWS, receptors_of, situations, table_of
 from rulenet.learning.training import winners
 from rulenet.network import Array
-from rulenet.rulebase import Op, Rule, Span
+from rulenet.rulebase import Op
 from rulenet.sources import compile_text
 
-_ROWS_PER_WORD = 0.15  # of the user's, that a word must mend
+_CLOSE = 0.985
+_ROWS_PER_WORD = 0.1  # of the user's, that a word must mend
 _LONGEST_CONDITION = 100_000  # characters; a chain of `xor` doubles with each link
 
 
@@ -57,62 +59,48 @@ class Extraction:
     changes: tuple[Change, ...]
     rows: int  # on which the rules were compared with the network
     agreed: int
+    caveat: str | None  # unless they can be taken for as accurate as the network
 
     @property
     def agreement(self) -> float:
         return self.agreed / self.rows
 
 
-def learned_rules(compiled: Compiled) -> str:
-    return RuleEditor(compiled, None).written()[0]
-
-
 def extract(compiled: Compiled, data: Data | None = None) -> Extraction:
     """The rules are fitted and measured on `data`, or else on two sets of made-up situations."""
     if not compiled.target.training:
         raise RulenetError("this network is not trained, so its rules are those it was given")
-    schema = compiled.schema
-    table = data or Data(table_of(schema, situations(compiled.rulebase, schema, seed=1)))
-    with table.frame(schema) as frame:
+    schema, x = compiled.schema, None
+    if data:
+        with data.frame(schema) as frame:
+            x = receptors(schema, frame)
         if frame.is_empty():
             raise RulenetError("the table has no rows to compare on")
-        editor = RuleEditor(compiled, receptors(schema, frame) if data else None)
-        text, changes = editor.written()
-        agreed = _agreed(compiled, compile_text(text, "gates", "<learned rules>"), frame)
-    return Extraction(text, tuple(changes), len(frame), agreed)
+    text, changes = _Editor(compiled, x).written()
+    both = compiled, compile_text(text, "gates", "<learned rules>")
+    fresh = _agreeing(*both, table_of(schema, situations(compiled.rulebase, schema, 1, near=x)))
+    agreeing, caveat = _agreeing(*both, frame) if data else fresh, None
+    if not data:
+        caveat = "real rows were not compared, and there the rules may be far less accurate"
+    # The rows that they were fitted to flatter them, so rows like those count too.
+    elif (share := min(agreeing.mean(), fresh.mean())) < _CLOSE:
+        caveat = f"the rules may be less accurate: on rows like these, {1 - share:.1%} differ"
+    return Extraction(text, tuple(changes), len(agreeing), int(agreeing.sum()), caveat)
 
 
-def _agreed(first: Compiled, second: Compiled, frame: pl.DataFrame) -> int:
+def _agreeing(first: Compiled, second: Compiled, frame: pl.DataFrame) -> Array:
     won = [winners(c.schema, c.network, receptors(c.schema, frame)) for c in (first, second)]
-    return int((won[0] == won[1]).all(axis=1).sum())
+    same: Array = (won[0] == won[1]).all(axis=1)
+    return same
 
 
-def _rewritten(
-    text: str, starts: Span, rules: list[tuple[Rule, str | None, str | None]]
-) -> tuple[Span, str] | None:
-    """A statement as flat rules, if any has changed. Its name and comments stay."""
-    if all(before == after for _, before, after in rules):
-        return None
-    (heading, keyword), end = starts, max(rule.end for rule, *_ in rules)
-    if kept := [after for *_, after in sorted(rules, key=lambda x: x[0]) if after]:
-        kept[0] = text[heading:keyword] + kept[0]
-        return (heading, end), "\n".join([*comments_in(text[keyword:end]), *kept])
-    comments = "".join(f"{comment}\n" for comment in comments_in(text[heading:end]))
-    is_whole_line = text[heading - 1 : heading] in "\n" and text[end : end + 1] == "\n"
-    return (heading, end + (is_whole_line and not comments)), comments
-
-
-class RuleEditor:
+class _Editor:
     """`rows` are the receptors of the user's rows, if there are any."""
 
     def __init__(self, compiled: Compiled, rows: Array | None) -> None:
         self._schema, self._network = schema, network = compiled.schema, compiled.network
         self._rulebase = rulebase = compiled.rulebase
-        states = (
-            situations(rulebase, schema, 0)
-            if rows is None
-            else situations_near(rulebase, schema, rows)
-        )
+        states = situations(rulebase, schema, 0, near=rows)
         self._price = PRICE if rows is None else max(PRICE, _ROWS_PER_WORD * ROWS / len(rows))
         self._x = receptors_of(schema, states)
         self._tests = {i: InputTests(schema.inputs[i], column) for i, column in states.items()}
@@ -121,55 +109,46 @@ class RuleEditor:
         self._conditions: dict[int, Premise] = {}  # by node
         self._clauses: dict[int, Clause] = {}
 
-        self.drafts: dict[int, list[Draft]] = {}  # by the node of their conclusion
-        self.defaults = {rule.conclusions[0] for rule in rulebase.rules if rule.otherwise}
+        self._drafts: dict[int, list[Draft]] = {}  # by the node of their conclusion
+        self._defaults = {rule.conclusions[0]: rule for rule in rulebase.rules if rule.otherwise}
+        # Where no rule reads an input, one is there only because a file must have a rule.
+        self._placeholders = [x for x in rulebase.rules if is_bare(rulebase) and not x.otherwise]
         self._support = {
-            node: [rulebase.rules[i] for i in positions if not rulebase.rules[i].otherwise]
-            for node, positions in rulebase.support.items()
+            node: [x for i in at if not ((x := rulebase.rules[i]).otherwise or self._placeholders)]
+            for node, at in rulebase.support.items()
         }
-        self.names = {node: self._name(node) for node in [*self._support, *rulebase.decisions]}
+        self._names = {node: self._name(node) for node in [*self._support, *rulebase.decisions]}
 
         spelled = [rule.node for rules in self._support.values() for rule in rules]
-        for node in sorted(rulebase.behind(spelled, stop=self.names) | self.names.keys()):
+        for node in sorted(rulebase.behind(spelled, stop=self._names) | self._names.keys()):
             self._conditions[node] = self._condition(node)
 
     def written(self) -> tuple[str, list[Change]]:
         """The author's text, in which only the statements that changed are written anew."""
-        text, read = self._rulebase.text, self._names_read()
-        changes, added = [], list[str]()
-        branches: dict[int, list[tuple[Rule, str | None, str | None]]] = defaultdict(list)
-        starts = statement_starts(text)
-        for node, drafts in self.drafts.items():
-            owner, conclusion = self.names[node]
-            for rule in (self._rulebase.rules[i] for i in self._rulebase.support.get(node, ())):
-                if rule.otherwise:
-                    default = f"otherwise {conclusion}"
-                    branches[bisect(starts, (rule.end,)) - 1].append(
-                        (rule, default, default * (owner in read))
-                    )
+        read, changes = self._names_read(), []
+        rewordings = [Rewording(rule, "placeholder", None) for rule in self._placeholders]
+        for node, drafts in self._drafts.items():
+            owner, conclusion = self._names[node]
+            if node in self._defaults:
+                default = f"otherwise {conclusion}"
+                kept = default if owner in read else None
+                rewordings.append(Rewording(self._defaults[node], default, kept))
             for draft in drafts:
                 clauses = draft.original, draft.clause if owner in read else None
                 before, after = (clause and f"if {clause} then {conclusion}" for clause in clauses)
-                new = [rule for part in (clauses[1] or Clause()).conditions for rule in part.rules]
-                changes += [Change(None, None, rule) for rule in new if rule not in added]
-                added += [rule for rule in new if rule not in added]
-                if draft.rule:
-                    branches[bisect(starts, (draft.rule.end,)) - 1].append(
-                        (draft.rule, before, after)
-                    )
-                elif after:
-                    added.append(after)
+                sums = (rule for part in (clauses[1] or Clause()).conditions for rule in part.rules)
+                changes += [Change(None, None, rule) for rule in sums]
+                if draft.rule and before:
+                    rewordings.append(Rewording(draft.rule, before, after))
                 if before != after:
                     changes.append(Change(draft.rule and draft.rule.line, before, after))
-        if not (added or any(after for rules in branches.values() for *_, after in rules)):
+        changes = sorted(dict.fromkeys(changes), key=lambda change: change.line or math.inf)
+        added = "".join(f"{change.after}\n" for change in changes if not change.before)
+        if not (added or any(rewording.after for rewording in rewordings)):
             help = "it hardly ever decides, or by many weak signs; train it on more rows"
             raise RulenetError("no short rule describes this network", help)
-        edits = [_rewritten(text, starts[at], rules) for at, rules in branches.items()]
-        text = (
-            edited(text, filter(None, edits)).rstrip("\n") + "\n" + "".join(f"\n{x}" for x in added)
-        )
-        changes.sort(key=lambda change: (change.line is None, change.line or 0))
-        return self._declared(text + "\n" * bool(added), read), changes
+        text = reworded(self._rulebase.text, rewordings).rstrip("\n") + "\n"
+        return self._declared(f"{text}\n{added}" if added else text, read), changes
 
     def _declared(self, text: str, read: set[str]) -> str:
         """With the declarations that the new rules need."""
@@ -187,8 +166,8 @@ class RuleEditor:
     def _names_read(self) -> set[str]:
         read, count = {output.name for output in self._schema.outputs}, 0
         while count < (count := len(read)):
-            for node, drafts in reversed(self.drafts.items()):
-                if self.names[node][0] in read:
+            for node, drafts in reversed(self._drafts.items()):
+                if self._names[node][0] in read:
                     read.update(*(draft.clause.reads for draft in drafts if draft.clause))
         return read
 
@@ -208,7 +187,7 @@ class RuleEditor:
         if test := self._rulebase.tests.get(node):
             return self._tests[test.input].of(test.states)
         if op is Op.CONCLUSION:
-            owner, text = self.names[node]
+            owner, text = self._names[node]
             return Premise(text, self._revise(node), frozenset([owner]))
         if not operands:  # a constant
             tests = next(iter(self._tests.values()))
@@ -244,41 +223,47 @@ class RuleEditor:
     def _revise(self, node: int) -> int:
         """Returns where the conclusion holds."""
         originals = [(self._clause(rule.node), rule) for rule in self._support.get(node, ())]
-        drafts = self.drafts[node] = [Draft(clause, clause, rule) for clause, rule in originals]
+        drafts = self._drafts[node] = [Draft(clause, clause, rule) for clause, rule in originals]
         if node in self._rulebase.decisions:
             decision = self._rulebase.decisions.index(node)
-            wanted, excused, neurons = self._won[decision], *self._contest(decision)
+            wanted, excused, sure, neurons = self._won[decision], *self._contest(decision)
         elif self._rulebase.names[node] in self._neurons:
-            neurons, excused = [self._neurons[self._rulebase.names[node]]], 0
+            neurons, excused, sure = [self._neurons[self._rulebase.names[node]]], 0, EVERYWHERE
             wanted = bits_of(Engine(self._network, neurons).run(self._x)[:, 0] >= 0.5)
         else:
             return holding(drafts)
         # Where `otherwise` gives the value, its rules need only keep out of the others' way.
-        is_default, unwanted = node in self.defaults, EVERYWHERE ^ (wanted | excused)
-        sought = wanted * (not is_default)
+        is_default, unwanted = node in self._defaults, sure & ~(wanted | excused)
+        sought = (sure & wanted) * (not is_default)
         reaching = self._network.upstream(neurons)
         tests = [x for i, x in self._tests.items() if reaching[self._schema.input_slices[i]].any()]
         offered = [premise for input in tests for premise in input.simple()]
-        card = partial(scorecard, self._sum_for(node), tests, sought, unwanted)
+        signs = [sign for input in tests for sign in input.signs()]
+        card = partial(scorecard, self._sum_for(node), signs, sought, unwanted)
         drafts = revised(drafts, sought, unwanted, offered, self._price, card)
         # A decision is declared, so unlike an intermediate conclusion it can do without rules.
         if node in self._rulebase.decisions and useless(drafts, sought, unwanted):
             drafts = [Draft(None, clause, rule) for clause, rule in originals]
-        self.drafts[node] = drafts
+        self._drafts[node] = drafts
         return wanted if is_default or excused else holding(drafts)
 
-    def _contest(self, decision: int) -> tuple[int, list[int]]:
-        """Where a value of higher priority wins, and the neurons of all its output's values."""
-        parts = zip(self._schema.outputs, self._schema.output_slices, strict=True)
-        output, values = next(part for part in parts if decision < part[1].stop)
-        excused = 0
-        for higher in self._won[values.start : decision] * output.ranked:
-            excused |= higher
-        return excused, self._network.decisions[values].tolist()
+    def _contest(self, decision: int) -> tuple[int, int, list[int]]:
+        """Where a value of higher priority wins, where the winner matters, and the rival neurons.
+
+        Differing from the network in a close call loses little, so few of those count.
+        """
+        schema, network = self._schema, self._network
+        at = next(i for i, values in enumerate(schema.output_slices) if decision < values.stop)
+        values = schema.output_slices[at]
+        excused = reduce(or_, self._won[values.start : decision] * schema.outputs[at].ranked, 0)
+        neurons = [*network.decisions[values], network.undecided[at]]
+        leads = np.diff(np.sort(Engine(network, neurons).run(self._x)))[:, -1]
+        sure = leads >= np.median(leads) * np.random.default_rng(0).random(ROWS)
+        return excused, bits_of(sure), neurons
 
     def _sum_for(self, node: int) -> str:
         """A name that nothing else has."""
-        name = "_".join(dict.fromkeys(re.findall(r"\w+", self.names[node][1]))) + "_points"
+        name = "_".join(dict.fromkeys(re.findall(r"\w+", self._names[node][1]))) + "_points"
         while name in self._rulebase.text or name in self._schema.positions:
             name += "_"
         return name
