@@ -461,5 +461,5 @@ def test_a_large_certain_table_is_looked_up_or_runs_on_bits(target, too_varied, 
     if too_varied:
         monkeypatch.setattr("rulenet.runtime.memo.MOST_SITUATIONS", 0)
         monkeypatch.delattr(Engines, "network")
-    table = pl.DataFrame({"c": ["r", None] * 20_000, "k": [True, False] * 20_000})
+    table = pl.DataFrame({"c": ["r", None] * 2**14, "k": [True, False] * 2**14})
     assert rulenet.compile(COLOURS, target).evaluate(table)["decision"].to_list()[-2:] == ["x", "y"]

@@ -1,11 +1,13 @@
 """Every way through a table or a case gives what the evaluator does."""
 
 import random
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
@@ -17,6 +19,7 @@ from policies import RandomPolicy
 from rulenet.engine import arithmetic, columns
 from rulenet.engine.index import Index
 from rulenet.engine.walker import Walker
+from rulenet.evidence.arrow import chunks
 from rulenet.evidence.scanner import Scan, Scanner
 from rulenet.evidence.states import as_printed
 from rulenet.logic.terms import Terms
@@ -114,6 +117,7 @@ def test_each_route_gives_the_evaluators_results(route, monkeypatch):
     taken, own = [], getattr(owner, name)
     monkeypatch.setattr(owner, name, lambda *given: taken.append(own(*given)) or taken[-1])
     monkeypatch.setattr(memo, "_ROWS_WORTH_MASKS", 50)
+    monkeypatch.setattr(memo, "_ROWS_WORTH_SHARING", 10)
     if route != "states":
         monkeypatch.setattr(Routes, "results", Routes._by_logic)
         for name in ("FEW_ROWS", "ROWS_WORTH_BITS", "ROWS_WORTH_TREE"):
@@ -175,8 +179,8 @@ def test_one_pass_gives_the_evaluators_results(by_tree, monkeypatch):
             frame[[0, 50, 100], "car"] = "CAB "
         expected = [worked_out(model, case, **options) for case in frame.to_dicts()]
         model.evaluate(frame[:-9], **options)
-        chunks = pl.concat([frame, frame[3:], frame, frame[::-1]], rechunk=False)
-        found = model.evaluate(chunks, **options, threads=2).to_dicts()
+        chunked = pl.concat([frame, frame[3:], frame, frame[::-1]], rechunk=False)
+        found = model.evaluate(chunked, **options, threads=2).to_dicts()
         assert found == expected + expected[3:] + expected + expected[::-1], text
     assert sum(columns is not None for columns in passed) > 10
 
@@ -262,6 +266,46 @@ def test_cases_of_any_spelling_are_decided_or_refused_as_the_evaluator_does(targ
         why = r.random() < 0.3
         expected = outcome(partial(worked_out, model), case, why)
         assert outcome(model.decide, case, why) == expected, case
+
+
+def test_a_pandas_row_is_a_case():
+    model = rulenet.compile(
+        "input tier: gold, tin; input n: integer\nif tier = ? | n < 0 then p otherwise q"
+    )
+    assert model.decide(pd.Series({"tier": "gold", "n": 3.0}))["decision"] == "q"
+
+
+def test_the_score_of_a_level_is_rounded_alike_for_a_case_and_a_table():
+    model = rulenet.compile(
+        "output d: p at 0.9 > q at 0.2 > r\nif a then p\nif b then q\notherwise r"
+    )
+    cases = [{"a": a / 10, "b": b / 10} for a in range(10) for b in range(10)]
+    assert list(map(model.decide, cases)) == model.evaluate(pl.DataFrame(cases)).to_dicts()
+
+
+def test_names_like_patterns_are_names_in_a_long_table(run):
+    model = rulenet.compile('input "^x.*$": number\noutput "^a.*$": p\nif "^x.*$" > 0 then p')
+    frame = pl.DataFrame({"^x.*$": [1.0, 0.0] * 20_000, "^k.*$": np.ones(40_000, np.float32)})
+    assert model.evaluate(frame).get_column("^a.*$").to_list() == ["p", None] * 20_000
+    model.save("m.rnet")
+    frame.write_parquet("t.parquet")
+    frame.write_csv("t.csv")
+    for name in ("t.parquet", "t.csv"):
+        printed = run("eval", "m.rnet", name, "--keep", "^k.*$").stdout.splitlines()
+        assert printed[1:] == ["1.0,p,1.0,certain", "1.0,,,none"] * 20_000
+
+
+def test_a_step_keeps_its_table_when_the_scanner_takes_a_new_one():
+    model = rulenet.compile("input x: van, bus\nif van then p")
+    scanner = Scanner(
+        model.evaluator.cases.readers[0], model.evaluator.cases.states[0], np.dtype("i1")
+    )
+    cells = pl.Series("x", ["VAN"] * 100)
+    for [chunk] in chunks(cells.to_frame()):
+        steps, earlier = scanner.steps(chunk, 0), weakref.ref(scanner._spellings)
+    assert scanner.learn(cells, np.full(100, columns.MISSED))
+    assert earlier() is steps[0].memory is not scanner._spellings
+    assert (Scan([scanner], cells.to_frame()).states() == 0).all()
 
 
 def test_a_full_memo_gives_way(monkeypatch):

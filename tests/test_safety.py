@@ -143,7 +143,8 @@ from rulenet import cli
 from rulenet.tables import writing
 
 def stall(batches, file, *_):
-    next(batches).write_csv(file)
+    for batch in batches:
+        batch.write_csv(file)
     time.sleep(60)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections import Counter, deque
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -29,7 +29,7 @@ from rulenet.schema import Policy
 from rulenet.tables.delimited import DelimitedTable
 from rulenet.tables.frames import like
 from rulenet.tables.reading import Table, open_table
-from rulenet.tables.table import Batch, read_ahead
+from rulenet.tables.table import Batch
 from rulenet.tables.writing import may_be_formula, write_table
 from rulenet.words import Lookup, fold
 
@@ -92,14 +92,13 @@ def _evaluate(
     model: Model, files: tuple[str, str | None], job: Job, progress: bool = False
 ) -> Tally:
     (data, output), schema = files, model.compiled.schema
-    with open_table(data, schema, job.reading) as table, ExitStack() as stack:
+    with open_table(data, schema, job.reading) as table:
         evaluation = evaluation_of(model, table, job)
         # Each output has a decision, a score and a status. The engine has a copy of the scores.
         width = (3 + job.options.why + job.options.possible) * len(schema.outputs)
         width += 2 * job.options.scores * len(schema.decisions)
         batches = table.given_and_plain(evaluation.columns, width)
-        results: Iterator[pl.DataFrame]
-        results = stack.enter_context(closing(read_ahead(_results(evaluation, batches))))
+        results = _results(evaluation, batches)
         if progress:
             results = _with_progress(results)
         if output is None and job.summary:

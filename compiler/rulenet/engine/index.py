@@ -46,12 +46,8 @@ class Index:
 
     def finding(self, keys: Array, out: int) -> Step:
         """It writes to `out` from the place `start` on."""
-        return (
-            _positions(keys.dtype, self._is_direct and keys.itemsize < 8),
-            address(keys),
-            out,
-            self.address,
-        )
+        loop = _positions(keys.dtype, self._is_direct and keys.itemsize < 8)
+        return Step(loop, (address(keys), out, self.address), (keys, self))
 
 
 def finder(index: Value) -> Callable[[Value], Value]:

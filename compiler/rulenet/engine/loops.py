@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ctypes import addressof, c_char
 from functools import cache
 from inspect import signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -24,8 +24,14 @@ _ARGUMENTS = 7  # of a step, at most
 _UNUSED = (0,) * _ARGUMENTS
 
 Type = np.dtype[Any]
-# A loop, and its arguments after `start` and `stop`. What steps pass on begins at the row `start`.
-Step = tuple[Any, ...]
+
+
+class Step(NamedTuple):
+    """A loop over the rows from `start` to `stop`. What steps pass on begins at the row `start`."""
+
+    loop: Any
+    arguments: tuple[int, ...]  # after those two
+    memory: object = None  # the tables that they point at, which must outlive it
 
 
 def address(cells: Array) -> int:
@@ -103,7 +109,7 @@ def fold(first: Value, count: Value, step: Callable[[Value, Value], Value]) -> V
 
 
 def run(step: Step, rows: int) -> None:
-    step[0](0, rows, *step[1:])
+    step.loop(0, rows, *step.arguments)
 
 
 def interleave(steps: Sequence[Step], rows: int, tile: int) -> None:
@@ -112,8 +118,8 @@ def interleave(steps: Sequence[Step], rows: int, tile: int) -> None:
     What they pass on stays in the cache, and memory fetches ahead while they work.
     """
     numbers: list[int] = []
-    for step in steps:
-        numbers += (step[0].address, *step[1:], *_UNUSED[len(step) - 1 :])
+    for function, arguments, _ in steps:
+        numbers += (function.address, *arguments, *_UNUSED[len(arguments) :])
     words = array("q", numbers)
     _interleaved()(*words.buffer_info(), rows, tile)
 

@@ -38,13 +38,14 @@ def digit_weights(radices: Sequence[int]) -> Array:
 def keying(states: Array, weights: Array, keys: Array) -> Step:
     """For each row of (columns, rows), the sum of (state + 1) × weight. It may wrap."""
     columns = address(states), states.strides[0], len(weights)
-    return _add_states(states.dtype, weights.dtype), *columns, address(weights), address(keys)
+    arguments = *columns, address(weights), address(keys)
+    return Step(_add_states(states.dtype, weights.dtype), arguments, (states, weights, keys))
 
 
 def spoiling(states: Array, least: int, keys: Array) -> Step:
     """Sets every bit of the key of each row that has a state below the least."""
     columns = address(states), states.strides[0], len(states)
-    return _spoil(states.dtype, keys.dtype), *columns, least, address(keys)
+    return Step(_spoil(states.dtype, keys.dtype), (*columns, least, address(keys)), (states, keys))
 
 
 @generated

@@ -12,6 +12,8 @@ from rulenet.errors import RulenetError
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_PATIENCE = 0.1  # seconds
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -30,7 +32,7 @@ def in_parallel(work: Callable[[T], R], parts: Sequence[T], threads: int) -> lis
     """The caller is one of the threads. Of several errors, that of the first part is raised."""
     if threads == 1 or len(parts) <= 1:
         return [work(part) for part in parts]
-    from concurrent.futures import Future
+    from concurrent.futures import Future, wait
 
     outcomes = [Future[R]() for _ in parts]
     pending = deque(zip(parts, outcomes, strict=True))
@@ -44,11 +46,18 @@ def in_parallel(work: Callable[[T], R], parts: Sequence[T], threads: int) -> lis
                 except BaseException as error:
                     pending.clear()
                     outcome.set_exception(error)
+                    if not isinstance(error, Exception):  # Ctrl-C does not wait its turn
+                        raise
 
     try:
-        for _ in range(min(threads, len(parts)) - 1):
-            _helpers(threads - 1, os.getpid()).submit(drain)
+        with suppress(RuntimeError):  # once Python is ending, the caller is on its own
+            for _ in range(min(threads, len(parts)) - 1):
+                _helpers(threads - 1, os.getpid()).submit(drain)
         drain()
+        for outcome in outcomes:
+            while not outcome.done():  # polars keeps Ctrl-C from ending a wait that has no limit
+                wait([outcome], _PATIENCE)
+            outcome.result()
         return [outcome.result() for outcome in outcomes]
     finally:
         pending.clear()

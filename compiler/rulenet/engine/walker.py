@@ -69,13 +69,8 @@ class Walker:
         Both arrays are read and written in whole blocks.
         """
         tree = address(self._table), int(self._table[self.leaves])
-        return (
-            _walk(states.dtype, self._table.dtype),
-            address(states),
-            states.strides[0],
-            *tree,
-            address(leaves),
-        )
+        arguments = address(states), states.strides[0], *tree, address(leaves)
+        return Step(_walk(states.dtype, self._table.dtype), arguments, (states, self, leaves))
 
 
 def _mask(bits: int, length: int) -> Array:

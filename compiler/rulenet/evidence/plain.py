@@ -142,7 +142,7 @@ class PlainReader:
                 del levels[receptor]
                 facts.append(receptor)
                 raised.add(input)
-        if missing := self._required.difference(given, raised):
+        if missing := self._required.difference(given.keys(), raised):
             facts += sorted(self._blanks[self._tested[name]] for name in missing)
         if self._complete >= 0:
             return facts, levels, _NOTHING

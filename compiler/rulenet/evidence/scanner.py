@@ -67,10 +67,10 @@ class Scan(NamedTuple):
     def _runs(self, states: Array, advancing: bool) -> Iterator[tuple[int, int, list[Step]]]:
         first, stride = 0, states.strides[0]
         for own in chunks(self.frame):
-            steps, tables = list[Step](), list[object]()
+            steps: list[Step] = []
             out = address(states) + first * states.itemsize * advancing
             for place, (scanner, chunk) in enumerate(zip(self.scanners, own, strict=True)):
-                steps += scanner.steps(chunk, out + place * stride, tables)
+                steps += scanner.steps(chunk, out + place * stride)
             yield first, own[0].rows, steps
             first += own[0].rows
 
@@ -125,41 +125,34 @@ class Scanner:
         values[self._states.blank] = np.nan
         return (1 - values if self._reader.field.type is Type.FLAG else values).take(states)
 
-    def steps(self, chunk: Chunk, out: int, tables: list[object]) -> list[Step]:
-        """They write the chunk's states to `out`, as long as what it adds to `tables` lives."""
+    def steps(self, chunk: Chunk, out: int) -> list[Step]:
+        """They write the chunk's states to `out`."""
         format, _, first, cells, validity, _, dictionary = chunk
         if dictionary is not None:
-            tables.append(table := np.full(dictionary.rows + 1, MISSED, self.dtype))
-            for step in self.steps(dictionary, place := address(table), tables):
+            table = np.full(dictionary.rows + 1, MISSED, self.dtype)
+            for step in self.steps(dictionary, place := address(table)):
                 run(step, dictionary.rows)
             source, is_few = _NUMBERS[format], dictionary.rows <= columns.FEW_ENTRIES
-            translated = columns.translated(source, self.dtype, is_few)
-            step = translated, cells + first * source.itemsize, out, place, dictionary.rows
+            arguments = cells + first * source.itemsize, out, place, dictionary.rows
+            step = Step(columns.translated(source, self.dtype, is_few), arguments, table)
         elif format == VIEWS:
-            tables.append(spellings := self._spellings)
-            step = spellings.reading(chunk, out)
+            step = self._spellings.reading(chunk, out)
         elif format == _BITS:
-            step = columns.unset(self.dtype, True), cells, out, first, 1
+            step = Step(columns.unset(self.dtype, True), (cells, out, first, 1))
         elif format in _NUMBERS:
             step = self._ranges(_NUMBERS[format], cells + first * _NUMBERS[format].itemsize, out)
         else:
             raise RulenetError(f"polars handed over a column in the unknown format {format!r}")
-        if validity:
-            return [
-                step,
-                (columns.unset(self.dtype, False), validity, out, first, self._states.blank),
-            ]
-        return [step]
+        if not validity:
+            return [step]
+        nulls = validity, out, first, self._states.blank
+        return [step, Step(columns.unset(self.dtype, False), nulls)]
 
     def _ranges(self, source: np.dtype[Any], cells: int, out: int) -> Step:
         size = 4 if source.char == "f" else 8
         edges = self._edges.get(size) or self._edges.setdefault(size, self._edges_of(size))
-        return (
-            columns.ranges(source, self.dtype, self._whole, edges.steps),
-            cells,
-            out,
-            *edges.arguments,
-        )
+        loop = columns.ranges(source, self.dtype, self._whole, edges.steps)
+        return Step(loop, (cells, out, *edges.arguments), edges)
 
     def _edges_of(self, size: int) -> _Edges:
         """Where the state can change, as floats of that many bytes."""

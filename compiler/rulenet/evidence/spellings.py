@@ -48,7 +48,7 @@ class Spellings:
             )
             self._table = np.frombuffer(bytearray().join(entries), np.int64).reshape(-1, 3)
             return
-        index, own = Index(_hashes(values, False)), np.append(own, MISSED).astype(dtype)
+        index, own = Index(_hashes(values, False)), np.array([*own.tolist(), MISSED], dtype)
         words, least = reader.telling_words() if input.open else ((), "\0")
         alike = Index(np.fromiter({texts.UNTIDY, *_hashes(words, True).tolist()}, np.uint64))
         self._memory = index, own, alike
@@ -65,9 +65,9 @@ class Spellings:
     def reading(self, chunk: Chunk, out: int) -> Step:
         views, table = _views(chunk), address(self._table)
         if self._is_few:
-            return texts.short_texts(self._dtype), views, out, table, len(self._table)
+            return Step(texts.short_texts(self._dtype), (views, out, table, len(self._table)), self)
         buffers = chunk.texts, chunk.validity, chunk.first
-        return texts.texts(self._dtype, self._is_open), views, out, *buffers, table
+        return Step(texts.texts(self._dtype, self._is_open), (views, out, *buffers, table), self)
 
 
 def _views(chunk: Chunk) -> int:
@@ -78,9 +78,7 @@ def _hashes(spellings: Iterable[str], by_likeness: bool) -> Array:
     frame = pl.Series(list(spellings), dtype=pl.String).to_frame()
     hashes, done = np.empty(frame.height, np.uint64), 0
     for [chunk] in chunks(frame):
-        run(
-            (texts.hashes(by_likeness), _views(chunk), address(hashes[done:]), chunk.texts),
-            chunk.rows,
-        )
+        arguments = _views(chunk), address(hashes[done:]), chunk.texts
+        run(Step(texts.hashes(by_likeness), arguments), chunk.rows)
         done += chunk.rows
     return hashes

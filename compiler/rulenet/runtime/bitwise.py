@@ -27,6 +27,8 @@ from rulenet.schema import Policy, Schema
 WorkOut = Callable[[Rows], Columns]
 
 _FILLINGS = 8
+_ROWS_PER_BLANK = 2**7  # with fewer blanks, the evaluator is quicker than filling all rows
+_BITS_PER_BATCH = 2**28
 _SCALE_WEIGHT = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -66,7 +68,8 @@ class Bitwise:
             bits = slice(len(kept), len(kept) + len(own))
             self._outputs.append(_Output(schema, index, bits, options, work_out))
             kept += own
-        self._engine = Engine(network, kept, np.uint64)
+        self._engine, self._names = Engine(network, kept, np.uint64), list[str]()
+        self.rows_per_batch = max(2**12, _BITS_PER_BATCH // (4 * len(schema.receptors) + len(kept)))
 
     @cached_property
     def _bounds(self) -> Engine:
@@ -77,31 +80,46 @@ class Bitwise:
     def is_full(self) -> bool:
         return any(output.memo.is_full for output in self._outputs)
 
-    def results(self, rows: Rows) -> dict[str, pl.Series] | None:
+    def results(self, rows: Rows) -> Columns | None:
         """None if the rows are too varied or too odd."""
         states = {index: rows.readings[index] for index in self._read}
         receptors = receptor_bits(self._schema, states.items(), rows.height)
-        words, odd = self._engine.run(receptors, threads=1), np.zeros(rows.height, bool)
-        blanks, shows_spread = {}, self._options.scores or self._options.guess
-        for index, own in () if rows.is_whole else states.items():
-            if own.min() < 0 and (shows_spread or self._schema.inputs[index].chances):
-                odd |= own == BLANK_STATE
-            elif own.min() < 0:
-                blanks[index] = _packed(own == BLANK_STATE)
+        words, (is_odd, blanks) = self._engine.run(receptors, threads=1), self._blanks(rows)
+        waiting: list[Array | None] = [None] * len(self._outputs)
         doubts = self._doubts(receptors, words, blanks) if blanks else None
-        waiting = [doubts and output.waiting(doubts, odd) for output in self._outputs]
-        for output in self._outputs:
-            output.mark_odd(words, rows, odd)
-        gaps = self._gaps(rows, blanks) if blanks and self._options.why else None
-        if len(places := np.flatnonzero(odd)) > MOST_ODD * rows.height:
+        for place, output in enumerate(self._outputs):
+            is_odd |= output.turns_on_values(words, rows)
+            if doubts:
+                waiting[place], in_doubt = output.unsettled(doubts, rows.height)
+                is_odd |= in_doubt
+        if len(places := np.flatnonzero(is_odd)) > MOST_ODD * rows.height:
             return None
-        others = Odd(places, self._work_out(rows.take(places))) if len(places) else None
-        found, columns = _Found(rows, words, gaps, others), dict[str, pl.Series]()
+        odd = Odd(places, self._work_out(rows.take(places))) if len(places) else None
+        gaps = self._gaps(rows, blanks) if blanks and self._options.why else None
+        found, columns = _Found(rows, words, gaps, odd), dict[str, pl.Series]()
         for output, mask in zip(self._outputs, waiting, strict=True):
             if (picked := output.results(found, mask)) is None:
                 return None
             columns |= {column.name: column for column in picked}
-        return columns
+        self._names = self._names or [x.name for x in self._work_out(rows.take(slice(1)))]
+        return [columns[name] for name in self._names]
+
+    def _blanks(self, rows: Rows) -> tuple[Array, dict[int, Array]]:
+        """A mask of the rows that a blank makes odd, and the words of each input's other blanks."""
+        is_odd, masks = np.zeros(rows.height, bool), {}
+        for index in () if rows.is_whole else self._read:
+            if (states := rows.readings[index]).min() < 0:
+                masks[index] = states == BLANK_STATE
+        is_few = sum(map(np.count_nonzero, masks.values())) < rows.height // _ROWS_PER_BLANK
+        for index in list(masks):
+            if (
+                is_few
+                or self._options.scores
+                or self._options.guess
+                or self._schema.inputs[index].chances
+            ):
+                is_odd |= masks.pop(index)
+        return is_odd, {index: _packed(mask) for index, mask in masks.items()}
 
     def _doubts(self, receptors: Array, words: Array, blanks: dict[int, Array]) -> _Doubts:
         """`receptors` has each blank in its first state, and `words` are its results."""
@@ -159,24 +177,27 @@ class _Output:
         ]
         self.memo = Memo(lambda rows: self._own(work_out(rows)))
 
-    def waiting(self, doubts: _Doubts, odd: Array) -> Array | None:
-        """The rows on which it depends on a blank. Those that stay in doubt are marked as odd."""
+    def unsettled(self, doubts: _Doubts, rows: int) -> tuple[Array | None, Array]:
+        """Masks of the rows on which it depends on a blank, if any, and of those in doubt."""
         loose, varied = (np.bitwise_or.reduce(x[:, self._bits], axis=1) for x in doubts[:2])
         waiting = np.bitwise_or.reduce(doubts.varied[:, self._values], axis=1) * self._may_wait
         if self._why:  # it cites the rules that bounds prove
             waiting &= doubts.lone
         else:
             loose &= varied | ~doubts.exhausted
-        odd |= _unpacked(loose & ~waiting, len(odd))
-        return _unpacked(waiting, len(odd)) if waiting.any() else None
+        return _unpacked(waiting, rows) if waiting.any() else None, _unpacked(
+            loose & ~waiting, rows
+        )
 
-    def mark_odd(self, words: Array, rows: Rows, odd: Array) -> None:
-        """Marks the rows whose status depends on the values of fields."""
+    def turns_on_values(self, words: Array, rows: Rows) -> Array | bool:
+        """A mask of the rows whose status depends on the values of fields."""
+        mask: Array | bool = False
         if self._amounts.fields and not self._output.adds:
-            odd |= self._choices(words)[: rows.height] >= 2 * self._count
+            mask = self._choices(words)[: rows.height] >= 2 * self._count
         for position, field in self._amounts.fields.items():
             if (blank := rows.values.is_blank(field)).any():
-                odd |= blank & _unpacked(words[:, self._values.start + position], rows.height)
+                mask |= blank & _unpacked(words[:, self._values.start + position], rows.height)
+        return mask
 
     def results(self, found: _Found, waiting: Array | None) -> Columns | None:
         (rows, words, gaps, odd), count = found, found.rows.height

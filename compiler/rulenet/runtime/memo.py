@@ -16,8 +16,9 @@ from rulenet.runtime.series import null_of
 MOST_SITUATIONS = 2**16
 MOST_ODD = 0.8  # the share of the rows up to which the others are worth looking up
 _MOST_CELLS = 2**22
-_COPIED_PER_ROW = 64  # learning copies the memo, which a few rows do not repay
-_ROWS_WORTH_MASKS = 2**14
+# Learning copies the memo, so it waits until the evaluator has had about as much to do.
+_COPIED_PER_ROW, _COPIED_PER_CALL = 8, 2**11
+_ROWS_WORTH_MASKS, _ROWS_WORTH_SHARING = 2**14, 2**12
 
 Columns = list[pl.Series]
 
@@ -34,20 +35,25 @@ class Picker:
 
     def __init__(self, columns: Columns) -> None:
         self._columns = columns
-        self._alike = [not x.dtype.is_nested() and x.eq_missing(x[:1]).all() for x in columns]
         self._repeated: dict[int, pl.Series] = {}
+
+    @cached_property
+    def _flat(self) -> list[pl.Series | None]:
+        """Unnamed, since polars would take a name such as ^a.*$ for a pattern."""
+        return [None if x.dtype.is_nested() else x.alias("") for x in self._columns]
+
+    @cached_property
+    def _alike(self) -> list[bool]:
+        return [x is not None and x.eq_missing(x[:1]).all() for x in self._flat]
 
     @cached_property
     def _apart(self) -> list[tuple[pl.Series, pl.Series] | None]:
         """Polars picks cells and their mask several times as fast as cells with nulls."""
         return [
-            (
-                x.fill_null(strategy="forward").fill_null(strategy="backward"),
-                x.is_not_null().cast(pl.UInt8),
-            )
-            if 0 < x.null_count() < len(x) and not x.dtype.is_nested()
+            (x.zip_with(x.is_not_null(), x.drop_nulls()[:1]), x.is_not_null().cast(pl.UInt8))
+            if x is not None and 0 < x.null_count() < len(x)
             else None
-            for x in self._columns
+            for x in self._flat
         ]
 
     def picked(self, situations: Array) -> Columns:
@@ -60,10 +66,11 @@ class Picker:
                 continue
             if rows >= _ROWS_WORTH_MASKS and (parts := self._apart[place]):
                 filled, known = (part[picks] for part in parts)
-                found.append(filled.zip_with(known.cast(pl.Boolean), null_of(column.dtype)))
+                cells = filled.zip_with(known.cast(pl.Boolean), null_of(column.dtype))
+                found.append(cells.alias(column.name))
             else:
                 found.append(column[picks])
-            if self._alike[place]:
+            if rows >= _ROWS_WORTH_SHARING and self._alike[place]:
                 self._repeated[place] = found[-1]
         return found
 
@@ -88,7 +95,7 @@ class Memo:
     """Rows with the same key have the same results, which `work_out` gives. Threads share it."""
 
     def __init__(self, work_out: Callable[[Rows], Columns]) -> None:
-        self._work_out, self._learning = work_out, Lock()
+        self._work_out, self._learning, self._credit = work_out, Lock(), 0
         self.known, self.is_full = Known(np.zeros(0, np.uint64), []), False
 
     def results(self, rows: Rows, keys: Array, odd: Odd | None = None) -> Columns | None:
@@ -102,6 +109,10 @@ class Memo:
             situations = _situations(known, keys, odd)
         return known.picked(situations, odd)
 
+    def credit(self, rows: int) -> None:
+        """So many rows were the slower for a situation that it lacks."""
+        self._credit += _COPIED_PER_ROW * rows + _COPIED_PER_CALL
+
     def _learn(self, rows: Rows, keys: Array, odd: Odd | None) -> bool:
         index, columns = self.known.index, self.known.columns
         unknown = index.positions(keys) == len(index)
@@ -109,8 +120,10 @@ class Memo:
             unknown[odd.places] = False
         if not len(new := np.flatnonzero(unknown)):
             return True
-        if self.is_full or len(index) > _COPIED_PER_ROW * rows.height:
+        self.credit(rows.height)
+        if self.is_full or len(index) > self._credit:
             return False
+        self._credit = 0
         firsts = new[pl.Series(keys[new]).arg_unique().to_numpy()]
         count = len(index) + len(firsts)
         if count > MOST_SITUATIONS or count * len(columns) > _MOST_CELLS:

@@ -15,6 +15,7 @@ from rulenet.runtime.shortcut import Choices, Shortcut
 from rulenet.schema import Policy
 
 _MOST_CELLS = 2**18  # in the rows that are kept, and their keys
+_BYTES_PER_CELL = 16
 
 
 class Precedents:
@@ -33,18 +34,16 @@ class Precedents:
         if (case := self._read(given)) is None:
             return self._worked_out(given, choices)
         facts, levels, values = case
+        is_unique = levels or self._reported  # such a case seldom comes again
+        if is_unique and (row := self._shortcut(given, facts, levels, values, choices)):
+            return row
         if levels:
-            return self._shortcut(given, facts, levels, values, choices) or self._worked_out(
-                given, choices
-            )
-        key: tuple[Hashable, ...] = (choices, *facts)
-        if self._reported:
-            key += (tuple(values[field] for field in self._reported),)
-        if (row := self._known.get(key)) is None:
-            row = self._shortcut(given, facts, levels, values, choices) or self._worked_out(
-                given, choices
-            )
-            self._room -= len(key) + len(row)
+            return self._worked_out(given, choices)
+        amounts = repr([values[field] for field in self._reported]) if is_unique else ""
+        if (row := self._known.get(key := (choices, amounts, *facts))) is None:
+            row = None if is_unique else self._shortcut(given, facts, levels, values, choices)
+            row = row or self._worked_out(given, choices)
+            self._room -= len(key) + len(row) + len(amounts) // _BYTES_PER_CELL
             if self._room < 0:
                 self._known, self._room = {}, _MOST_CELLS
             self._known[key] = row

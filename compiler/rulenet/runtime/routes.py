@@ -24,7 +24,7 @@ from rulenet.logic.formula import Budget, Formula, TooLarge
 from rulenet.logic.partition import Cutter
 from rulenet.runtime.bitwise import Bitwise
 from rulenet.runtime.evaluator import Evaluator
-from rulenet.runtime.memo import MOST_ODD, Columns, Memo, Odd, joined
+from rulenet.runtime.memo import MOST_ODD, Columns, Memo, Odd, Picker, joined
 from rulenet.runtime.results import Options
 from rulenet.runtime.series import result_series
 
@@ -35,7 +35,6 @@ NODES_WORTH_TREE = 2**8
 _STEPS_PER_OPERAND, _MOST_ENTRIES, _DEEPEST = 50, 2**22, 64
 _ROWS_PER_TILE = 2 * BLOCK
 _ROWS_FIRST = 2**13  # that teach an empty memo the common situations
-_BITS_PER_BATCH = 2**26  # rows × receptors
 
 
 class Routes:
@@ -49,7 +48,6 @@ class Routes:
         self._operands = sorted(schema.computed_with) if options.why else []
         radices = [schema.inputs[i].states + 1 for i in self._read] + [3] * len(self._operands)
         self._weights, self._by_states = digit_weights(radices), Memo(self._by_logic)
-        self._names: list[str] = []  # of the columns, once there have been any
         self._by_leaves, self._rows_seen, self._is_tree_due = Memo(self._worked_out), 0, False
 
     def may_pass(self, rows: int) -> bool:
@@ -79,15 +77,22 @@ class Routes:
         scan.through(states, lambda first: [*steps, known.index.finding(keys, out + 4 * first)])
         if known.has_all(situations):
             return known.picked(situations)
-        if len(odd := np.flatnonzero(situations == len(known.index))) > rows // 4:
+        odd = np.flatnonzero(situations == len(known.index))
+        if len(odd) > rows // 4 or len(known.index) > rows:
             return None
+        memo.credit(rows)
         return known.picked(situations, Odd(odd, self.results(read(frame[odd]))))
 
     def results(self, rows: Rows) -> Columns:
         readings = [rows.readings.get(index) for index in self._read]
         states = [reading for reading in readings if reading is not None and reading.ndim == 1]
-        if len(states) < len(readings) or rows.errors is not None or not rows.height:
+        if len(states) < len(readings) or not rows.height:
             return self._worked_out(rows)
+        if rows.errors is not None:  # a bad cell has been read as a blank
+            bad, places = np.flatnonzero(rows.errors), np.arange(rows.height, dtype=np.uint32)
+            parts = self.results(rows._replace(errors=None)), self._worked_out(rows.take(bad))
+            places[bad] = np.arange(len(bad)) + rows.height
+            return Picker(joined(parts)).picked(places)
         if self._by_states.is_full or self._schema.reported:
             return self._by_logic(rows)
         for field in self._operands:
@@ -124,12 +129,8 @@ class Routes:
         if not (is_worth and (bitwise := self._bitwise)) or bitwise.is_full:
             return self._worked_out(rows)
 
-        def results(part: Rows) -> Columns:
-            columns = bitwise.results(part)
-            return [columns[name] for name in self._names] if columns else self._worked_out(part)
-
-        size = max(ROWS_WORTH_BITS, _BITS_PER_BATCH // (len(self._schema.receptors) + 1))
-        return joined(list(map(results, rows.batches(size))), rechunk=False)
+        parts = rows.batches(bitwise.rows_per_batch)
+        return joined([bitwise.results(x) or self._worked_out(x) for x in parts], rechunk=False)
 
     def _worked_out(self, rows: Rows) -> Columns:
         evaluator, options = self._evaluator, self._options
@@ -137,7 +138,6 @@ class Routes:
             result_series(evaluator.answers_to(part, options), options, self._tallied)
             for part in rows.batches(rows_per_batch(self._schema))
         ]
-        self._names = [column.name for column in parts[0]]
         return joined(parts, rechunk=False)
 
     @cached_property

@@ -62,6 +62,7 @@ class Shortcut:
             )
             for index, (out, place) in enumerate(zip(schema.outputs, judge.places, strict=True))
         ]
+        self._leveled = [f"{output.name}.score" for output in schema.outputs if output.levels]
         synapses = len(evaluator.compiled.network.sources)
         self._most_fillings = min(_MOST_FILLINGS, _SYNAPSES_FOR_FILLINGS // (synapses + 1))
         is_large = synapses >= SYNAPSES_WORTH_TERMS and evaluator.target.crisp
@@ -100,20 +101,22 @@ class Shortcut:
                     )
                 if index in waiting:
                     outcome = _WAITING
-                elif not outcome[-1]:
+                elif not outcome.is_final:
                     won = winning_positions(findings[words])
                     if not rest_absent and self._rests_on_absence(index, won, given):
                         return None
                     outcome = self._completed(outcome, index, won, values, certain)
                     if outcome is None or (outcome is _WAITING and (why or self._judge.payoff)):
                         return None
-                row[name] = outcome[0]
+                row[name] = outcome.cell
                 if score:
-                    row[score] = findings[score_at] if outcome[2] else None
-                row[status] = outcome[1]
+                    row[score] = findings[score_at] if outcome.scored else None
+                row[status] = outcome.status
                 if why:
                     won = winning_positions(findings[words])
                     row[f"{name}.why"] = self._evaluator.why.of_case(index, won, rule_scores)
+            for name in self._leveled:  # the judge adds up in float64
+                row[name] = row[name] and float(np.float32(row[name]))
             if (payoff := self._judge.payoff) is not None:
                 row["payoff"] = findings[payoff] if findings[payoff + 1] > 0 else None
             if scores:

@@ -136,14 +136,13 @@ def _parsed(frame: pl.DataFrame, marks: dict[str, str | None]) -> dict[str, pl.S
         for name, mark in marks.items()
         if mark != ","
     )
-    return {
-        numbers.name: numbers
-        for numbers in frame.select(casts)
-        if numbers.null_count() == frame.get_column(numbers.name).null_count()
-        and all(
-            abs(cast(float, end or 0)) < LARGEST_WHOLE for end in (numbers.min(), numbers.max())
-        )
-    }
+    parsed = {}
+    for numbers in frame.select(casts):
+        ends = cast(list[float], [numbers.min() or 0, numbers.alias("").nan_max() or 0])
+        is_whole = numbers.null_count() == frame.get_column(numbers.name).null_count()
+        if is_whole and all(abs(end) < LARGEST_WHOLE for end in ends):
+            parsed[numbers.name] = numbers
+    return parsed
 
 
 def _rewritten(frame: pl.DataFrame, name: str, mark: str) -> pl.Expr:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
@@ -169,8 +169,8 @@ def rows_per_read(width: int) -> int:
     return min(_ROWS_PER_READ, _CELLS_PER_READ // max(width, 1) + 1)
 
 
-def read_ahead(batches: Iterator[T]) -> Generator[T, None, None]:
-    """Makes the next batch on another thread while this one is in use."""
+def read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Reads the next batch on another thread while this one is in use."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, batches, None)
         while (batch := coming.result()) is not None:

@@ -6,6 +6,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Collection, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import BinaryIO
 
@@ -63,29 +64,49 @@ def write_table(
 def _write_text(
     batches: Iterable[pl.DataFrame], file: BinaryIO, suffix: str, texts: Collection[str] | None
 ) -> None:
-    for index, batch in enumerate(batches):
-        # Polars gives an OSError no number, so a closed pipe would pass for a fault if it wrote.
-        text = io.BytesIO()
-        if suffix in _JSON_LINES:
-            batch.write_ndjson(text)
-        else:
-            if index == 0:
-                headers = _as_text(pl.Series(batch.columns)).to_frame().transpose()
-                headers.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
-            batch = with_lists_joined(batch)
-            guarded = [
-                _as_text(batch[name].cast(pl.String))
-                for name in batch.columns
-                if (texts is None or name in texts)
-                and batch[name].dtype in (pl.String, pl.Enum, pl.Categorical)
-            ]
-            guarded += [_SPELLED[x.cast(pl.UInt32)].alias(x.name) for x in batch if _all_0_or_1(x)]
-            batch = batch.with_columns(guarded) if guarded else batch
-            batch.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
-        unwritten = text.getbuffer()
-        while unwritten:  # an unbuffered stream may take only a part
-            unwritten = unwritten[file.write(unwritten) :]
+    """Another thread spells each batch while the next is made."""
+
+    def write(spellings: Iterable[Future[memoryview]]) -> None:
+        for unwritten in map(Future.result, spellings):
+            while unwritten:  # an unbuffered stream may take only a part
+                unwritten = unwritten[file.write(unwritten) :]
+
+    pending: list[Future[memoryview]] = []
+    with ThreadPoolExecutor(1) as speller:
+        try:
+            for index, batch in enumerate(batches):
+                pending.append(speller.submit(_spelled, batch, index == 0, suffix, texts))
+                write(pending[:-1])
+                del pending[:-1]
+        except RulenetError:  # the batches before a bad row are written too
+            write(pending)
+            raise
+        write(pending)
     file.flush()
+
+
+def _spelled(
+    batch: pl.DataFrame, is_first: bool, suffix: str, texts: Collection[str] | None
+) -> memoryview:
+    # Polars gives an OSError no number, so a closed pipe would pass for a fault if it wrote.
+    text = io.BytesIO()
+    if suffix in _JSON_LINES:
+        batch.write_ndjson(text)
+        return text.getbuffer()
+    if is_first:
+        headers = _as_text(pl.Series(batch.columns)).to_frame().transpose()
+        headers.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
+    batch = with_lists_joined(batch)
+    changed = [
+        _as_text(batch[name].cast(pl.String))
+        for name in batch.columns
+        if (texts is None or name in texts)
+        and batch[name].dtype in (pl.String, pl.Enum, pl.Categorical)
+    ]
+    changed += [_SPELLED[x.cast(pl.UInt32)].alias(x.name) for x in batch if _all_0_or_1(x)]
+    batch = batch.with_columns(changed) if changed else batch
+    batch.write_csv(text, separator=_SEPARATORS[suffix], include_header=False)
+    return text.getbuffer()
 
 
 def with_lists_joined(frame: pl.DataFrame) -> pl.DataFrame:
@@ -100,7 +121,7 @@ def _all_0_or_1(column: pl.Series) -> bool:
     """As the scores of certain rows are. Spelling floats takes longer than all else in a row."""
     if column.dtype != pl.Float32:
         return False
-    bits = column.drop_nulls().to_numpy().view(np.uint32)
+    bits = column.alias("").drop_nulls().to_numpy().view(np.uint32)
     return bool(((bits == 0) | (bits == np.float32(1).view(np.uint32))).all())
 
 
