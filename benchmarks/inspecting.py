@@ -15,8 +15,10 @@ def run() -> None:
     section("Inspecting")
     for shape, text in (("wide", overlapping(1000).text), ("deep", _ladder(300))):
         _closure(shape, rulenet.compile(text))
-    _growth("wide", [overlapping(count).text for count in (330, 3600, 42_000)])
-    _growth("deep", [_ladder(count) for count in (333, 3333, 33_333)])
+    wide = [overlapping(count).text for count in (330, 3600, 42_000)]
+    for target in ("gates", "auto"):
+        _growth(f"wide, {target}", [rulenet.compile(text, target) for text in wide])
+    _growth("deep, gates", [rulenet.compile(_ladder(n), "gates") for n in (333, 3333, 33_333)])
 
 
 def _ladder(rungs: int) -> str:
@@ -37,12 +39,11 @@ def _closure(shape: str, model: rulenet.Model) -> None:
     report(what, theirs / ours, detail, at_least=20)
 
 
-def _growth(shape: str, texts: list[str]) -> None:
+def _growth(shape: str, models: list[rulenet.Model]) -> None:
     jobs: dict[str, Callable[[rulenet.Model, dict[str, float]], object]] = {
         "paths": lambda model, case: model.paths(case=case).as_dict(),
         "explain": lambda model, case: repr(model.explain(case, model.decisions[0])),
     }
-    models = [rulenet.compile(text) for text in texts]
     sizes = [len(model.network) for model in models]
     for name, job in jobs.items():
         calls = [partial(_afresh, job, model) for model in models]

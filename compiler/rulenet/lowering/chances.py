@@ -66,13 +66,18 @@ def of_decisions(rulebase: RuleBase, target: Target) -> Chances:
 
 
 @collector_paused()
-def of_conditions(rulebase: RuleBase, target: Target, wanted: Sequence[int]) -> Chances:
-    """Those of the nodes `wanted`, each exact if it can be."""
+def of_conditions(
+    rulebase: RuleBase, target: Target, wanted: Sequence[int], is_entangled: bool
+) -> Chances:
+    """Those of the nodes `wanted`, each exact if it can be.
+
+    Where every output `is_entangled`, the nodes near them would only use up any budget.
+    """
     try:
-        builder = _ChanceBuilder(rulebase, exact=target.chances == "exact", effort=3)
+        builder = _ChanceBuilder(rulebase, target.chances == "exact", 0.3 if is_entangled else 3)
     except TooLarge:
         return _all_estimated(rulebase, len(wanted), 0)
-    exact = builder.solve([wanted]) * len(wanted)
+    exact = [not is_entangled and builder.solve([wanted])[0]] * len(wanted)
     if not all(exact):
         builder.exact = False
         exact = builder.solve([[node] for node in wanted])
@@ -102,7 +107,7 @@ def _all_estimated(rulebase: RuleBase, decisions: int, outputs: int) -> Chances:
 class _ChanceBuilder:
     """If it is to be `exact`, its diagrams get a far larger budget."""
 
-    def __init__(self, rulebase: RuleBase, exact: bool, effort: int = 1) -> None:
+    def __init__(self, rulebase: RuleBase, exact: bool, effort: float = 1) -> None:
         self.exact, self.circuit = exact, Circuit(rulebase)
         self._rulebase, self._formula = rulebase, (formula := Formula(rulebase))
         counting = sum(counting_steps(*count) for count in formula.counts.values())

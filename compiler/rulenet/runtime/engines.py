@@ -132,7 +132,10 @@ class Engines:
             network, neurons = fuzzy.logic(rulebase) if links else self.compiled.logic
             return network, neurons[nodes].tolist()
 
-        return ChanceEngine(self.schema, of_conditions(rulebase, self.target, nodes), logic)
+        is_entangled = len(self.compiled.estimated) == len(self.schema.outputs)
+        return ChanceEngine(
+            self.schema, of_conditions(rulebase, self.target, nodes, is_entangled), logic
+        )
 
     def by_chance(self, evidence: Evidence) -> Array:
         """A mask of the rows whose scores are chances other than 0 and 1."""
