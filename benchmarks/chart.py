@@ -26,8 +26,9 @@ def draw(run: str, path: str) -> None:
     ratios, goals = ([float(match[group]) for match in found] for group in (1, 2))
     figure = Figure(figsize=(8, 3.4), layout="constrained")
     axes = figure.add_subplot(xscale="log", xlim=(0.5, 90))
-    bars = axes.barh(list(HEADLINES.values()), ratios, color="#2b6cb0", height=0.6)
-    axes.bar_label(bars, [f"{ratio:.3g}×" for ratio in ratios], padding=4)
+    axes.barh(list(HEADLINES.values()), ratios, color="#2b6cb0", height=0.6)
+    for place, (ratio, goal) in enumerate(zip(ratios, goals, strict=True)):
+        axes.text(1.06 * max(ratio, goal), place, f"{ratio:.2g}×", va="center")
     axes.plot(goals, list(HEADLINES.values()), "|", color="#f6ad55", ms=18, mew=3, label="goal")
     axes.axvline(1, color="gray", linewidth=0.8)
     axes.set_xticks([1, 2, 5, 10, 20, 50])

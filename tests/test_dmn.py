@@ -224,6 +224,9 @@ def test_the_rows_that_no_case_fires_are_named(run, tmp_path):
     (tmp_path / "t.dmn").write_text(document(table(["x"], ["y"], rows)))
     printed = run("test", "t.dmn", "-", stdin="x,y\n2,\n").stdout
     assert printed == "no case fires\n  T row 1 | if x = 1 then y = a\n1 case passed\n"
+    summary = run("eval", "t.dmn", "-", "--summary", stdin="x\n1\n").stdout
+    assert "100.0%  T row 1: if x = 1 then y = a\n" in summary
+    assert "overlapping" not in summary
 
 
 @pytest.mark.parametrize(

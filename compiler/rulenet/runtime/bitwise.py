@@ -111,13 +111,9 @@ class Bitwise:
             if (states := rows.readings[index]).min() < 0:
                 masks[index] = states == BLANK_STATE
         is_few = sum(map(np.count_nonzero, masks.values())) < rows.height // _ROWS_PER_BLANK
+        shows_spread = self._options.scores or self._options.guess
         for index in list(masks):
-            if (
-                is_few
-                or self._options.scores
-                or self._options.guess
-                or self._schema.inputs[index].chances
-            ):
+            if is_few or shows_spread or self._schema.inputs[index].chances:
                 is_odd |= masks.pop(index)
         return is_odd, {index: _packed(mask) for index, mask in masks.items()}
 
@@ -171,11 +167,11 @@ class _Output:
         self._may_wait = not (
             options.possible or schema.has_payoffs or output.policy in (Policy.MIN, Policy.MAX)
         )
-        owners = column_owners(schema)
-        self._own: Callable[[Columns], Columns] = lambda every: [
-            x for x in every if owners.get(x.name, 0) == index
-        ]
+        self._index, self._owners = index, column_owners(schema)
         self.memo = Memo(lambda rows: self._own(work_out(rows)))
+
+    def _own(self, columns: Columns) -> Columns:
+        return [x for x in columns if self._owners.get(x.name, 0) == self._index]
 
     def unsettled(self, doubts: _Doubts, rows: int) -> tuple[Array | None, Array]:
         """Masks of the rows on which it depends on a blank, if any, and of those in doubt."""
@@ -185,9 +181,8 @@ class _Output:
             waiting &= doubts.lone
         else:
             loose &= varied | ~doubts.exhausted
-        return _unpacked(waiting, rows) if waiting.any() else None, _unpacked(
-            loose & ~waiting, rows
-        )
+        in_doubt = _unpacked(loose & ~waiting, rows)
+        return _unpacked(waiting, rows) if waiting.any() else None, in_doubt
 
     def turns_on_values(self, words: Array, rows: Rows) -> Array | bool:
         """A mask of the rows whose status depends on the values of fields."""
@@ -232,9 +227,8 @@ class _Output:
     def _constants(self) -> Picker:
         """Between two nulls, for no winner and for several."""
         constants = series_of(self._amounts.plain(self._amounts.constants))
-        return Picker(
-            [pl.concat([null := null_of(constants.dtype), constants, null], rechunk=True)]
-        )
+        null = null_of(constants.dtype)
+        return Picker([pl.concat([null, constants, null], rechunk=True)])
 
     def _keys(self, words: Array) -> Array:
         if not self._by_total:
