@@ -347,6 +347,11 @@ class Schema:
         return {field.name: position for position, field in enumerate(self.fields)}
 
     @cached_property
+    def read(self) -> tuple[int, ...]:
+        """The positions of the inputs for which evidence is needed."""
+        return tuple(index for index, input in enumerate(self.inputs) if input.read)
+
+    @cached_property
     def sources(self) -> dict[int, list[int]]:
         """For each computed field, those that it reads. Each comes after them."""
         reads = {
@@ -404,8 +409,7 @@ class Schema:
         for index, sources in self.sources.items():
             if all(source in given or source in computable for source in sources):
                 computable.add(index)
-        needed = {index for index, input in enumerate(self.inputs) if input.read}
-        needed.update(self.reported)
+        needed = {*self.read, *self.reported}
         computed = []
         for index, sources in reversed(self.sources.items()):
             if index in needed and (index in computable or index not in given):

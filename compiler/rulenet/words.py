@@ -112,3 +112,8 @@ class Lookup(Generic[T]):
     def get(self, name: str) -> T | None:
         entries = self.all(name)
         return entries[0] if len(entries) == 1 else None
+
+
+def by_name(names: Iterable[str], *keys: Callable[[str], object]) -> Lookup[str]:
+    """Finds how one of the names is spelled."""
+    return Lookup(((name, name) for name in names), *keys)

@@ -126,7 +126,7 @@ def _brought_by_level(searcher: Searcher) -> set[int]:
 
 def unused(searcher: Searcher) -> Search:
     schema = searcher.rulebase.schema
-    used = schema.computed_with.union(i for i, input in enumerate(schema.inputs) if input.read)
+    used = schema.computed_with.union(schema.read)
     for index, field in enumerate(schema.fields):
         if index not in used:
             message = f"no rule reads `{field.name}`"

@@ -31,7 +31,7 @@ from rulenet.tables.frames import like
 from rulenet.tables.reading import Table, open_table
 from rulenet.tables.table import Batch
 from rulenet.tables.writing import may_be_formula, write_table
-from rulenet.words import Lookup, fold
+from rulenet.words import by_name, fold
 
 _ROWS_SHOWN = 200
 _KEPT_SUFFIXES = (".csv", ".tsv", ".parquet", ".pq", ".jsonl", ".ndjson")
@@ -112,7 +112,7 @@ def _evaluate(
 
 
 def evaluation_of(model: Model, table: Table, job: Job) -> Evaluation:
-    headers = Lookup(((header, header) for header in table.headers), fold)
+    headers = by_name(table.headers, fold)
     keep = [headers.get(name) or name for name in job.keep]
     try:
         return Evaluation(
@@ -182,9 +182,9 @@ def _print_summary(model: Model, tally: Tally, as_json: bool) -> None:
     if summary["rules"]:
         click.secho("\nrules fired", bold=True)
     places = Places(model.compiled.text)
-    for number, text, rows in (rule.values() for rule in summary["rules"]):
-        if not places.is_overlap(number):
-            line(rows, f"{places.of([number])}: {places.beside(number, text)}")
+    for rule in summary["rules"]:
+        if not places.is_overlap(number := rule["line"]):
+            line(rule["rows"], f"{places.of([number])}: {places.beside(number, rule['text'])}")
     if tally.mean_payoff is not None:
         click.echo(f"\nmean payoff: {tally.mean_payoff:.7g}")
 

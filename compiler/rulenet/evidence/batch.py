@@ -75,6 +75,11 @@ class Rows(NamedTuple):
         errors = None if self.errors is None else self.errors[rows]
         return Rows(readings, height, self.values.take(rows), errors, self.is_whole)
 
+    def states(self, schema: Schema) -> list[Array] | None:
+        """Those of the inputs that are read, unless one lacks a column or has confidences."""
+        found = [x for i in schema.read if (x := self.readings.get(i)) is not None and x.ndim == 1]
+        return found if len(found) == len(schema.read) else None
+
     def batches(self, size: int) -> list["Rows"]:
         if self.height <= size:
             return [self]

@@ -108,7 +108,7 @@ class FrameReader:
             for index, states in self._states.items()
             if not (states.input.smooth or states.input.error)
         }
-        read = {index for index, input in enumerate(schema.inputs) if input.read}
+        read = set(schema.read)
         self._scanned = {
             name: index
             for name, (index, event) in sorted(
@@ -119,7 +119,6 @@ class FrameReader:
             and len(self._layout[index]) == 1
             and (index not in schema.computed_with or types[name] in (Type.GROUP, Type.FLAG))
         }
-
         self._is_plain = (
             bool(read) and not schema.computed_with and read <= {*self._scanned.values()}
         )
@@ -142,11 +141,11 @@ class FrameReader:
         With `mark`, a bad cell is no error, but is noted and read as a blank.
         """
         schema, faults, readings, values = self._schema, Faults(), {}, {}
-        height, scanned, is_whole = len(frame), {}, False
+        height, scanned, is_whole = len(frame), {}, True
         for name, states, least in self._scanned_states(frame):
             if least > MISSED and self._scanned[name] not in schema.computed_with:
                 readings[self._scanned[name]] = states
-                is_whole = least >= 0 and (is_whole or len(readings) == 1)
+                is_whole &= least >= 0
             else:
                 scanned[name] = states
         if len(readings) == len(self._layout) and not self._order:

@@ -21,7 +21,7 @@ from rulenet.schema import NO, YES, Kind
 
 Facts = list[int]
 Levels = dict[int, float]  # by receptor, the confidences that make a case uncertain
-FieldValues = dict[int, Any]  # of the fields that expressions read or give
+ByField = dict[int, Any]  # the values of those that expressions read or give
 
 _WHOLE = frozenset({int, np.int64, np.int32, np.int16, np.int8})
 _FLOATS = frozenset({float, np.float64})
@@ -29,8 +29,8 @@ _CONFIDENCES = _FLOATS | {int, bool}
 _NOTHING: dict[int, Any] = {}
 
 
-_Steps = tuple[list[float], list[int | None]]  # edges, and the fact of each rank among them
-_Table = tuple[dict[type, _Steps], dict[object, int]]  # by the type of a number, and by any cell
+_Edges = tuple[list[float], list[int | None]]  # edges, and the fact of each rank among them
+_Table = tuple[dict[type, _Edges], dict[object, int]]  # by the type of a number, and by any cell
 
 _NO_TABLE: _Table = {}, {}
 
@@ -50,7 +50,7 @@ class PlainReader:
             if states.input.blank_is_value:
                 self._blanks[index] = self.facts[index][states.blank]
         numbers = (index for index, input in enumerate(schema.inputs) if input.kind is Kind.NUMBER)
-        self._steps = {index: self._steps_of(index, np.float64) for index in numbers}
+        self._edges = {index: self._edges_of(index, np.float64) for index in numbers}
 
         taken, self._order = schema.plan(())
         self._operands = {schema.fields[i].name: i for i in taken if i in schema.computed_with}
@@ -78,27 +78,27 @@ class PlainReader:
             for value in input.values:
                 with suppress(BadCell, ValueError):
                     by_cell[value] = facts[int(self._cases.readers[index].value(value))]
-        if index not in self._steps or input.smooth or input.error or input.field.type is Type.DATE:
+        if index not in self._edges or input.smooth or input.error or input.field.type is Type.DATE:
             return {}, by_cell
-        by_type: dict[type, _Steps] = dict.fromkeys(_WHOLE, self._steps[index])
+        by_type: dict[type, _Edges] = dict.fromkeys(_WHOLE, self._edges[index])
         if not input.field.whole:
-            by_type |= dict.fromkeys(_FLOATS, self._steps[index])
-            by_type[np.float32] = self._steps_of(index, np.float32)
+            by_type |= dict.fromkeys(_FLOATS, self._edges[index])
+            by_type[np.float32] = self._edges_of(index, np.float32)
         return by_type, by_cell
 
-    def _steps_of(self, index: int, dtype: type) -> _Steps:
-        edges, states = self._cases.states[index].steps(dtype, within=LARGEST_WHOLE)
+    def _edges_of(self, index: int, dtype: type) -> _Edges:
+        edges, states = self._cases.states[index].edges(dtype, within=LARGEST_WHOLE)
         facts = (self.facts[index][state] if state >= 0 else None for state in states.tolist())
         return edges.tolist(), [None, *facts]
 
-    def read(self, given: Given) -> tuple[Facts, Levels, FieldValues] | None:
+    def read(self, given: Given) -> tuple[Facts, Levels, ByField] | None:
         """An undeclared event that is left out has no fact."""
         facts, others, table = [], [], self._tables.get
         try:
             for name, cell in given.items():
                 by_type, by_cell = table(name, _NO_TABLE)
-                if by_type and (steps := by_type.get(type(cell))):
-                    fact = steps[1][bisect_right(steps[0], cell)]
+                if by_type and (edges := by_type.get(type(cell))):
+                    fact = edges[1][bisect_right(edges[0], cell)]
                 else:
                     fact = by_cell.get(cell)
                 if fact is None:
@@ -115,7 +115,7 @@ class PlainReader:
 
     def _read_others(
         self, given: Given, names: list[str], facts: Facts
-    ) -> tuple[Facts, Levels, FieldValues]:
+    ) -> tuple[Facts, Levels, ByField]:
         """Raises unless each key is an input's own name or an event's, and each cell is plain."""
         levels: Levels = {}
         raised, sure, event, least, most = set(), [], self._event, self._least, self._most
@@ -173,11 +173,11 @@ class PlainReader:
         if index >= len(self._inputs):
             return
         own, input = self.facts[index], self._inputs[index]
-        if (steps := self._steps.get(index)) is None:
+        if (edges := self._edges.get(index)) is None:
             value = self._cases.readers[index].position(value) if isinstance(value, str) else value
             facts.append(own[int(1 - value if input.kind is Kind.FLAG else value)])
             return
-        if (fact := steps[1][bisect_right(steps[0], value)]) is None:
+        if (fact := edges[1][bisect_right(edges[0], value)]) is None:
             raise LookupError
         if (input.smooth or input.error) and input.read:
             shares = self._cases.states[index].shares(value)

@@ -78,7 +78,7 @@ class Scan(NamedTuple):
 class _Edges(NamedTuple):
     """The arguments of `columns.ranges`."""
 
-    steps: int
+    search: int
     arguments: tuple[int, ...]
     memory: object
 
@@ -151,26 +151,26 @@ class Scanner:
     def _ranges(self, source: np.dtype[Any], cells: int, out: int) -> Step:
         size = 4 if source.char == "f" else 8
         edges = self._edges.get(size) or self._edges.setdefault(size, self._edges_of(size))
-        loop = columns.ranges(source, self.dtype, self._whole, edges.steps)
+        loop = columns.ranges(source, self.dtype, self._whole, edges.search)
         return Step(loop, (cells, out, *edges.arguments), edges)
 
     def _edges_of(self, size: int) -> _Edges:
         """Where the state can change, as floats of that many bytes."""
         is_group = self._reader.field.type is Type.GROUP
-        edges, states = self._codes() if is_group else self._states.steps(np.dtype(f"f{size}"))
+        edges, states = self._codes() if is_group else self._states.edges(np.dtype(f"f{size}"))
         states = states.astype(f"i{size}")
-        steps = (len(edges) - 1).bit_length() if len(edges) > columns.few_edges(size) else 0
-        if steps:
-            edges = np.pad(edges, (0, 2**steps - len(edges)), constant_values=np.nan)
+        search = (len(edges) - 1).bit_length() if len(edges) > columns.few_edges(size) else 0
+        if search:
+            edges = np.pad(edges, (0, 2**search - len(edges)), constant_values=np.nan)
         arguments = address(edges), address(states), len(states), self._states.blank
-        return _Edges(steps, arguments, (edges, states))
+        return _Edges(search, arguments, (edges, states))
 
     @cached_property
     def _spellings(self) -> Spellings:
         return Spellings(self._reader, self._states, self.dtype, ())
 
     def _codes(self) -> tuple[Array, Array]:
-        """As `States.steps`, for a group whose column holds whole numbers."""
+        """As `States.edges`, for a group whose column holds whole numbers."""
         other = MISSED if (others := self._states.input.others) is None else others
         states = {-math.inf: MISSED, 1 - LARGEST_WHOLE: other}
         for number in self._reader.telling_numbers():

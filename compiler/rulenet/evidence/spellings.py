@@ -32,15 +32,11 @@ class Spellings:
             with suppress(BadCell):
                 if not (value := reader.value(spelling)) % 1 > 0:  # a confidence has no state
                     values[spelling] = value
-        own, encoded = (
-            states.reading(np.array([*values.values()], float)),
-            [*map(str.encode, values)],
-        )
+        own = states.reading(np.array([*values.values()], float))
+        encoded = [*map(str.encode, values)]
         is_short = max(map(len, encoded), default=0) <= texts.INLINE
-        self._is_open, self._is_few = (
-            input.open,
-            is_short and len(values) <= texts.few_texts() and not input.open,
-        )
+        self._is_open = input.open
+        self._is_few = is_short and len(values) <= texts.few_texts() and not input.open
         if self._is_few:
             entries = (
                 pack("=I12sq", len(x), x, state)

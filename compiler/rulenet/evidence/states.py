@@ -96,7 +96,7 @@ class States:
             values = 1 - values
         return np.where(np.isnan(values), self.blank, values).astype(self.dtype)
 
-    def steps(self, dtype: DTypeLike, within: float = math.inf) -> tuple[Array, Array]:
+    def edges(self, dtype: DTypeLike, within: float = math.inf) -> tuple[Array, Array]:
         """The floats from which a certain number has each state. The first is −∞.
 
         The state is `MISSED` where the number is bad input, or not smaller in size than `within`.

@@ -18,7 +18,7 @@ from rulenet.feedback.hopfield import Hopfield, check_size
 from rulenet.network import Array
 from rulenet.schema import Input, Kind, Schema
 from rulenet.tables.reading import Table
-from rulenet.words import Lookup, fold
+from rulenet.words import by_name, fold
 
 KEEP_HELP = "if the column is a label or a measurement, pass it through with --keep"
 
@@ -128,7 +128,7 @@ class TableMemory:
 
     def _headers_in(self, probes: Table) -> list[str]:
         names, headers = [input.name for input in self.schema.inputs], probes.headers
-        lookup = Lookup(zip(headers, headers, strict=True), fold)
+        lookup = by_name(headers, fold)
         found = {lookup.get(name): name for name in names}
         if missing := [name for name in names if found.get(lookup.get(name) or "") != name]:
             quoted = listing([f"`{printable(name)}`" for name in missing])

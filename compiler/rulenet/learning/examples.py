@@ -23,7 +23,7 @@ from rulenet.rulebase import RuleBase
 from rulenet.schema import Input, Kind, Output, Policy, Range, Schema, number_in
 from rulenet.tables.frames import headers_of, to_polars
 from rulenet.tables.reading import Fetched, fetch, open_table
-from rulenet.words import Lookup, fold, natural_order, plain_numbers
+from rulenet.words import by_name, fold, natural_order, plain_numbers
 
 RANGES = 8  # that a number is cut into, if the rules never compare it
 # Without rules to say where the cuts lie there are more, as far as the rows and the width allow.
@@ -93,7 +93,7 @@ class Examples:
         y = _labels(schema, frame)
         schema = _widened(schema, frame, data) if widen else schema
         x = receptors(schema, frame)
-        if not any(input.read for input in schema.inputs):
+        if not schema.read:
             raise RulenetError("there is no input to learn from", "name a column to `use`")
         labelled = np.flatnonzero(~np.isnan(y).all(axis=1))
         if not len(labelled):
@@ -183,7 +183,7 @@ def _widened(schema: Schema, frame: pl.DataFrame, data: Data) -> Schema:
 
 
 def _header(frame: pl.DataFrame, name: str, purpose: str) -> str:
-    if (header := Lookup(((x, x) for x in frame.columns), fold).get(name)) is None:
+    if (header := by_name(frame.columns, fold).get(name)) is None:
         help = suggestion(name, frame.columns, f"it has {listing(frame.columns)}")
         raise RulenetError(f"the table has no column `{name}` {purpose}", help)
     return header
@@ -210,7 +210,7 @@ def bare_rules(data: Data, label: str) -> tuple[str, list[str], int]:
 
 
 def is_bare(rulebase: RuleBase) -> bool:
-    return not any(input.read for input in rulebase.schema.inputs)
+    return not rulebase.schema.read
 
 
 def _bare_output(labels: pl.Series) -> list[str]:

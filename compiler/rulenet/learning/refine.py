@@ -222,6 +222,6 @@ def _reading_only(schema: Schema, rules: Schema, network: Network) -> Schema:
     """An input that neither the rules nor the network came to read needs no column."""
     sources = network.sources[network.sources < network.receptor_count]
     read = {schema.receptor_inputs[source] for source in sources}
-    read |= {index for index, input in enumerate(rules.inputs) if input.read}
+    read.update(rules.read)
     inputs = (replace(input, read=index in read) for index, input in enumerate(schema.inputs))
     return replace(schema, inputs=tuple(inputs))

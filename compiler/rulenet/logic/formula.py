@@ -12,6 +12,7 @@ from rulenet.rulebase import Op, RuleBase, Test
 TRUE, FALSE = 1, -1
 
 MASK_BITS = 2**33  # in all the bit masks of one job
+_STEPS_PER_OPERAND = 50
 _PRIME = 1_000_003
 
 
@@ -27,6 +28,11 @@ class Budget:
     """Counts steps rather than seconds, so that every machine gives up at the same place."""
 
     steps: float
+
+    @classmethod
+    def linear(cls, rulebase: RuleBase) -> "Budget":
+        """For a job that is worth no more time than the size of the rules."""
+        return cls(_STEPS_PER_OPERAND * sum(len(node.operands) + 1 for node in rulebase.nodes))
 
     def spend(self, steps: float) -> None:
         self.steps -= steps

@@ -14,7 +14,6 @@ from rulenet.logic.partition import layers
 from rulenet.rulebase import RuleBase
 
 _MOST_BITS, _MOST_PAIRS = 2**30, 2**22  # terms × states, and terms × outputs
-_STEPS_PER_OPERAND = 50
 _FEW_TERMS = 4  # where more hold, the signals seldom repeat
 
 Signals = frozenset[int]
@@ -33,7 +32,7 @@ class Terms:
             ]
             for values, undecided in zip(schema.output_slices, rulebase.undecided, strict=True)
         ]
-        budget = Budget(_STEPS_PER_OPERAND * sum(len(x.operands) + 1 for x in rulebase.nodes))
+        budget = Budget.linear(rulebase)
         products, above = layers(formula, [root for own in roots for root in own], budget)
         if (
             len(products) * len(roots) > _MOST_PAIRS

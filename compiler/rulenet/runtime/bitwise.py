@@ -22,7 +22,7 @@ from rulenet.runtime.evaluator import Evaluator
 from rulenet.runtime.memo import MOST_ODD, Columns, Memo, Odd, Picker
 from rulenet.runtime.results import Options
 from rulenet.runtime.series import column_owners, null_of, series_of
-from rulenet.schema import Policy, Schema
+from rulenet.schema import Policy
 
 WorkOut = Callable[[Rows], Columns]
 
@@ -57,7 +57,6 @@ class Bitwise:
         self._schema = schema = evaluator.schema
         self._options, self._work_out = options, work_out
         (network, neurons), rules = evaluator.compiled.logic, evaluator.compiled.rulebase.rules
-        self._read = [index for index, input in enumerate(schema.inputs) if input.read]
         self._outputs, kept = list[_Output](), list[int]()
         for index, values in enumerate(schema.output_slices):
             own = [*network.decisions[values], network.undecided[index]]
@@ -66,7 +65,7 @@ class Bitwise:
             if index == 0 and schema.has_payoffs:
                 own += network.scored
             bits = slice(len(kept), len(kept) + len(own))
-            self._outputs.append(_Output(schema, index, bits, options, work_out))
+            self._outputs.append(_Output(evaluator, index, bits, options, work_out))
             kept += own
         self._engine, self._names = Engine(network, kept, np.uint64), list[str]()
         self.rows_per_batch = max(2**12, _BITS_PER_BATCH // (4 * len(schema.receptors) + len(kept)))
@@ -82,7 +81,7 @@ class Bitwise:
 
     def results(self, rows: Rows) -> Columns | None:
         """None if the rows are too varied or too odd."""
-        states = {index: rows.readings[index] for index in self._read}
+        states = {index: rows.readings[index] for index in self._schema.read}
         receptors = receptor_bits(self._schema, states.items(), rows.height)
         words, (is_odd, blanks) = self._engine.run(receptors, threads=1), self._blanks(rows)
         waiting: list[Array | None] = [None] * len(self._outputs)
@@ -107,7 +106,7 @@ class Bitwise:
     def _blanks(self, rows: Rows) -> tuple[Array, dict[int, Array]]:
         """A mask of the rows that a blank makes odd, and the words of each input's other blanks."""
         is_odd, masks = np.zeros(rows.height, bool), {}
-        for index in () if rows.is_whole else self._read:
+        for index in () if rows.is_whole else self._schema.read:
             if (states := rows.readings[index]).min() < 0:
                 masks[index] = states == BLANK_STATE
         is_few = sum(map(np.count_nonzero, masks.values())) < rows.height // _ROWS_PER_BLANK
@@ -152,14 +151,15 @@ class _Output:
     """The columns of one output. The first also has those of none."""
 
     def __init__(
-        self, schema: Schema, index: int, bits: slice, options: Options, work_out: WorkOut
+        self, evaluator: Evaluator, index: int, bits: slice, options: Options, work_out: WorkOut
     ) -> None:
+        schema = evaluator.schema
         self._output = output = schema.outputs[index]
         self._bits, self._why = bits, options.why
         self._count = len(output.values)
         self._values = slice(bits.start, bits.start + self._count)
         self._weights = digit_weights([2] * (bits.stop - bits.start))
-        self._amounts = Amounts(schema, output)
+        self._amounts = evaluator.amounts.get(index) or Amounts(schema, output)
         # The rules that make up a total matter only to the columns that tell them apart.
         is_total = output.adds and all(amount.value is not None for amount in output.amounts)
         self._by_total = is_total and not (options.why or options.scores or schema.has_payoffs)

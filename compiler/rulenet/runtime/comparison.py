@@ -13,7 +13,7 @@ from rulenet.expression import Type
 from rulenet.runtime.results import STATUS_NAMES, in_words
 from rulenet.schema import Field, Input, Kind, Output, Policy, Schema
 from rulenet.tables.writing import with_lists_joined
-from rulenet.words import Lookup, as_words, fold
+from rulenet.words import as_words, by_name, fold
 
 _MOST_MOVES = 1000  # that are counted apart for one output
 _CLOSE = 1e-9
@@ -30,7 +30,7 @@ class Expectations:
     """The columns of a table that are named as an output, or as its status."""
 
     def __init__(self, schema: Schema, headers: Iterable[str]) -> None:
-        found = Lookup(((header, header) for header in headers), fold, as_words)
+        found = by_name(headers, fold, as_words)
         statuses = {f"{x.name}.status": Output(x.name, STATUS_NAMES) for x in schema.outputs}
         outputs = {output.name: output for output in schema.outputs} | statuses
         self._columns = {

@@ -150,12 +150,8 @@ class Evaluator:
 
     def answers_to(self, rows: Rows, options: Options = _PLAIN) -> Answers:
         """The same, but certain rows go one bit each where that pays."""
-        readings = [
-            rows.readings.get(i) for i, input in enumerate(self.schema.inputs) if input.read
-        ]
-        states_only = all(reading is not None and reading.ndim == 1 for reading in readings)
         enough = rows.height >= min(_ROWS_WORTH_BITS, rows_per_batch(self.schema))
-        if enough and states_only and self.target.crisp:
+        if enough and self.target.crisp and rows.states(self.schema) is not None:
             answers = self._answers_on_bits(rows, options)
         else:
             answers = self.answers(self.evidence(rows), options)

@@ -32,7 +32,7 @@ FEW_ROWS = 2**7  # which the evaluator is as quick for
 ROWS_WORTH_BITS = 2**12  # so far
 ROWS_WORTH_TREE = 2**20  # so far, since finding the tree takes about as long as their bits do
 NODES_WORTH_TREE = 2**8
-_STEPS_PER_OPERAND, _MOST_ENTRIES, _DEEPEST = 50, 2**22, 64
+_MOST_ENTRIES, _DEEPEST = 2**22, 64
 _ROWS_PER_TILE = 2 * BLOCK
 _ROWS_FIRST = 2**13  # that teach an empty memo the common situations
 
@@ -43,10 +43,9 @@ class Routes:
     def __init__(self, evaluator: Evaluator, options: Options, tallied: bool) -> None:
         self._evaluator, self._options, self._tallied = evaluator, options, tallied
         self._schema = schema = evaluator.schema
-        self._read = [index for index, input in enumerate(schema.inputs) if input.read]
         # Which of these are blank says what a row that waits for a computed field needs.
         self._operands = sorted(schema.computed_with) if options.why else []
-        radices = [schema.inputs[i].states + 1 for i in self._read] + [3] * len(self._operands)
+        radices = [schema.inputs[i].states + 1 for i in schema.read] + [3] * len(self._operands)
         self._weights, self._by_states = digit_weights(radices), Memo(self._by_logic)
         self._by_leaves, self._rows_seen, self._is_tree_due = Memo(self._worked_out), 0, False
 
@@ -84,9 +83,7 @@ class Routes:
         return known.picked(situations, Odd(odd, self.results(read(frame[odd]))))
 
     def results(self, rows: Rows) -> Columns:
-        readings = [rows.readings.get(index) for index in self._read]
-        states = [reading for reading in readings if reading is not None and reading.ndim == 1]
-        if len(states) < len(readings) or not rows.height:
+        if (states := rows.states(self._schema)) is None or not rows.height:
             return self._worked_out(rows)
         if rows.errors is not None:  # a bad cell has been read as a blank
             bad, places = np.flatnonzero(rows.errors), np.arange(rows.height, dtype=np.uint32)
@@ -112,7 +109,7 @@ class Routes:
         walker, self._rows_seen = self._walker_for(rows.height), self._rows_seen + rows.height
         if rows.height < FEW_ROWS or not walker:
             return self._by_bits(rows)
-        readings = [rows.readings[index] for index in self._read]
+        readings = [rows.readings[index] for index in self._schema.read]
         leaves = np.empty(-(-rows.height // BLOCK) * BLOCK, np.uint32)
         dtype = np.result_type(*{reading.dtype for reading in readings})
         states = np.zeros((1 + len(readings), len(leaves)), dtype)
@@ -159,16 +156,18 @@ class Routes:
         widths = [input.states for input in self._schema.inputs]
         try:
             formula = Formula(rulebase)
-            budget = Budget(_STEPS_PER_OPERAND * sum(len(x.operands) + 1 for x in rulebase.nodes))
-            cuts = Cutter(formula, budget).tree([formula.literals[node] for node in nodes])
+            cuts = Cutter(formula, Budget.linear(rulebase)).tree(
+                [formula.literals[node] for node in nodes]
+            )
         except TooLarge:
             return None
         if sum(widths[cut[0]] for cut in cuts if cut) > _MOST_ENTRIES:
             return None
-        columns = {input: column for column, input in enumerate(self._read)}
+        columns = {input: column for column, input in enumerate(self._schema.read)}
         if not all(cut[0] in columns for cut in cuts if cut):
             return None
         walker = Walker(
-            [cut and (columns[cut[0]], cut[1]) for cut in cuts], [widths[i] for i in self._read]
+            [cut and (columns[cut[0]], cut[1]) for cut in cuts],
+            [widths[i] for i in self._schema.read],
         )
         return walker if walker.depth <= _DEEPEST else None

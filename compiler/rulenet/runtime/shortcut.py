@@ -15,7 +15,7 @@ import numpy as np
 from rulenet.collector import collector_paused
 from rulenet.engine.judge import winning_positions
 from rulenet.evidence.case import Given
-from rulenet.evidence.plain import Facts, FieldValues, Levels, PlainReader
+from rulenet.evidence.plain import ByField, Facts, Levels, PlainReader
 from rulenet.expression import is_blank
 from rulenet.network import Array
 from rulenet.runtime.evaluator import Evaluator
@@ -71,7 +71,7 @@ class Shortcut:
         self._by_signals: list[dict[object, Findings]] = [{} for _ in schema.outputs]
 
     def decide(
-        self, given: Given, facts: Facts, levels: Levels, values: FieldValues, choices: Choices
+        self, given: Given, facts: Facts, levels: Levels, values: ByField, choices: Choices
     ) -> Row | None:
         scores, why, guess, possible, rest_absent = choices
         if possible or (why and self._evaluator.target.training):
@@ -204,7 +204,7 @@ class Shortcut:
         )
 
     def _completed(
-        self, outcome: _Outcome, index: int, won: list[int], values: FieldValues, certain: bool
+        self, outcome: _Outcome, index: int, won: list[int], values: ByField, certain: bool
     ) -> _Outcome | None:
         """With its cell, where that is a tie or an amount."""
         output, (cell, status, scored, _) = self._schema.outputs[index], outcome

@@ -13,7 +13,7 @@ import polars as pl
 from rulenet import limits
 from rulenet.errors import RulenetError, listing
 from rulenet.tables.table import Batch, HeaderFinder, Table
-from rulenet.words import Lookup, fold
+from rulenet.words import by_name, fold
 
 _DIMENSION = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 _ERROR_CELL = re.compile(rb"""( t=["'])e(["'][^<>]*>)""")
@@ -88,7 +88,7 @@ def _header(
 ) -> _Header:
     sheets = book.sheet_names
     if asked is not None:
-        if (found := Lookup(zip(sheets, sheets, strict=True), fold).get(asked)) is None:
+        if (found := by_name(sheets, fold).get(asked)) is None:
             raise RulenetError(f"{name} has no sheet `{asked}`", f"it has {listing(sheets)}")
         sheets = [found]
     rows = []
